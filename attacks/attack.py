@@ -1,0 +1,71 @@
+"""The base class of all attacks."""
+
+from collections.abc import Generator
+from enum import IntEnum
+from functools import cache
+from typing import Any, ClassVar, get_origin, get_type_hints
+
+import simpy
+from pydantic import BaseModel, ConfigDict, create_model
+
+from .errors import checked_options
+from .node import DataPacket, Node, RouteRequest
+from .plugins import snake_case
+
+
+class Verdict(IntEnum):
+    """What a hook wants done with a packet. Returning `None` means `PASS`."""
+
+    PASS = 0
+    """Leave it to ordinary AODV."""
+    DROP = 1
+    """Discard it silently."""
+    ADOPT = 2
+    """Data only: relay it, and if there is no route, hold it and search for one as its source would."""
+
+
+class Attack:
+    """One attacker's behaviour. Every attacker gets its own instance, so `self` may hold state.
+
+    Annotated class attributes are the settings that a scenario may change. A subclass defines any
+    of `run`, `on_route_request` and `on_data`; they take effect only while the attack is on.
+    """
+
+    name: ClassVar[str]
+    """What scenarios call it. The default is the class name in snake case."""
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__dict__.get("name", snake_case(cls.__name__)).lower()
+
+    def __init__(self, **settings: Any) -> None:
+        self.__dict__.update(self.resolve(settings))
+
+    @classmethod
+    def resolve(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Every setting's validated value, with defaults for those not given."""
+        return checked_options(_settings_model(cls), cls.name, settings)
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        """Whether the subclass overrides `method`. A network calls only the hooks that exist."""
+        return getattr(cls, method) is not getattr(Attack, method)
+
+    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+        """A SimPy process for what the attacker starts by itself. It begins anew after each pause."""
+        yield from ()
+
+    def on_route_request(self, node: Node, request: RouteRequest) -> Verdict | None:
+        """Called once for each request of another node, before AODV sees its first copy."""
+
+    def on_data(self, node: Node, packet: DataPacket) -> Verdict | None:
+        """Called for each data packet that this node is asked to relay."""
+
+
+@cache
+def _settings_model(attack: type[Attack]) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        name: (hint, getattr(attack, name, ...))
+        for name, hint in get_type_hints(attack, include_extras=True).items()
+        if get_origin(hint) is not ClassVar and name != "name" and not name.startswith("_")
+    }
+    return create_model(attack.__name__, __config__=ConfigDict(allow_inf_nan=False), **fields)

@@ -1,0 +1,85 @@
+"""Who could reach whom, from geometry alone."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
+
+from ..attacks import InputError
+from .scenario import Scenario
+from .topology import Topology, build_topology
+
+LEAST_CONNECTED = 0.05
+WELL_CONNECTED = 0.9
+NODES_PER_GRAPH = 5000
+
+
+class Connectivity(NamedTuple):
+    neighbours: float
+    """Mean number of nodes within range of a node."""
+    connected_pairs: float
+    """Share of the pairs of nodes that have a path."""
+
+
+def _link_graph(positions: NDArray[np.float64], radio_range: float) -> Any:
+    """One graph of all the moments in `positions`; a fourth coordinate keeps them apart."""
+    moments, nodes, _ = positions.shape
+    apart = np.repeat(np.arange(moments) * 2 * radio_range, nodes)
+    points = np.column_stack([positions.reshape(-1, 3), apart])
+    pairs = KDTree(points).query_pairs(radio_range, output_type="ndarray")
+    return coo_array((np.ones(len(pairs)), pairs.T), shape=(len(points), len(points))).tocsr()
+
+
+def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float]) -> NDArray[np.float32]:
+    """Shortest paths to node 0, of shape (len(seconds), nodes); NaN where there is none."""
+    nodes, found = topology.flights.shape[1], []
+    step = max(1, NODES_PER_GRAPH // nodes)
+    for first in range(0, len(seconds), step):
+        graph = _link_graph(topology.positions_at(np.array(seconds[first : first + step])), radio_range)
+        stations = np.arange(0, graph.shape[0], nodes)
+        found.append(csgraph.dijkstra(graph, directed=False, indices=stations, min_only=True))
+    hops = np.concatenate(found).reshape(-1, nodes).astype(np.float32)
+    return np.where(np.isinf(hops), np.nan, hops)
+
+
+def _sample_positions(scenario: Scenario) -> NDArray[np.float64]:
+    opening = scenario.model_copy(update={"duration": min(scenario.duration, 300)})
+    topologies = min(scenario.topologies, 3)
+    moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // topologies))
+    seconds = np.linspace(0, opening.duration, moments)
+    return np.concatenate([build_topology(opening, n).positions_at(seconds) for n in range(topologies)])
+
+
+def _connectivity(positions: NDArray[np.float64], radio_range: float) -> Connectivity:
+    moments, nodes, _ = positions.shape
+    graph = _link_graph(positions, radio_range)
+    sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
+    pairs = (sizes * (sizes - 1)).sum() / (moments * nodes * (nodes - 1))
+    return Connectivity(2 * graph.nnz / (moments * nodes), float(pairs))
+
+
+def measure_connectivity(scenario: Scenario) -> Connectivity:
+    """An estimate from a few moments in the first 300 s of the first three topologies."""
+    return _connectivity(_sample_positions(scenario), scenario.radio.range)
+
+
+def check_connectivity(scenario: Scenario) -> None:
+    """Refuse a swarm in which attacks could make no difference, naming a range that would work."""
+    if scenario.allow_disconnected:
+        return
+    positions, radio_range = _sample_positions(scenario), scenario.radio.range
+    connected = _connectivity(positions, radio_range).connected_pairs
+    if connected >= LEAST_CONNECTED:
+        return
+    working = max(radio_range, 1)
+    while _connectivity(positions, working).connected_pairs < WELL_CONNECTED:
+        step = 10 ** math.floor(math.log10(working)) / 2
+        working = (working // step + 1) * step
+    raise InputError(
+        f"the swarm is disconnected: at radio.range {radio_range:g} m only {connected:.1%} of the pairs of "
+        f"nodes have a path. A range of {working:g} m would connect {WELL_CONNECTED:.0%}. "
+        "To fly it as it is, add `allow_disconnected: true`"
+    )

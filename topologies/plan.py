@@ -1,0 +1,156 @@
+"""From a scenario to the list of its runs, checked before anything flies."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..attacks import Attack, InputError, Plugin, attack_classes, unknown_name
+from .connectivity import check_connectivity
+from .scenario import AttackSpec, Scenario
+
+MAX_RUNS = 200_000
+LISTS_ALREADY = ("attacks", "attacker_ratios")
+UNSWEEPABLE = {
+    "engine": "one dataset never mixes engines; use compare-engines",
+    "topologies": "it only counts them; give the largest number",
+    "plugins": "list them all",
+    "sweep": "list its keys side by side",
+}
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """Everything that decides one run. It can be sent to another machine."""
+
+    scenario: Scenario
+    """With the swept values filled in."""
+    topology: int = 0
+    attack: AttackSpec | None = None
+    attacker_ratio: float = 0.0
+    swept: dict[str, Any] = field(default_factory=dict)
+    plugins: tuple[Plugin, ...] = ()
+
+    @property
+    def attack_name(self) -> str:
+        return self.attack.name if self.attack else "none"
+
+    @property
+    def name(self) -> str:
+        """The `run` column and the file name. It stays the same as the dataset grows."""
+        parts = [f"t{self.topology:04d}"]
+        if self.swept:
+            parts.append(hashlib.sha256(json.dumps(self.swept, sort_keys=True).encode()).hexdigest()[:10])
+        parts.append(f"{self.attack.name}-{self.attacker_ratio!r}" if self.attack else "clean")
+        return "-".join(parts)
+
+
+class Plan:
+    """A scenario whose plug-ins have loaded and whose every run is known to be possible."""
+
+    def __init__(self, scenario: Scenario, plugins: Iterable[str | Path] = ()) -> None:
+        self.plugins = tuple(dict.fromkeys(Plugin.read(name) for name in (*scenario.plugins, *plugins)))
+        self._classes = attack_classes(self.plugins)
+        self.scenario = self._with_defaults(_with_lists_unswept(scenario))
+        """The scenario with every attack's settings spelt out."""
+        per_topology = 1 + len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
+        if math.prod(map(len, self.scenario.sweep.values())) * scenario.topologies * per_topology > MAX_RUNS:
+            raise InputError(f"the scenario has more runs than the limit of {MAX_RUNS:,}")
+        self.variants = self._variants()
+        """Each combination of swept values, with its own scenario."""
+        self.scenario = self.scenario.model_copy(update={"sweep": self._validated_sweep()})
+
+    def attack_class(self, attack: AttackSpec) -> type[Attack]:
+        if attack.type not in self._classes:
+            raise InputError(f"attacks: {unknown_name('attack', attack.type, self._classes)}")
+        return self._classes[attack.type]
+
+    def runs(self) -> Iterator[RunSpec]:
+        """Topology by topology, each one's clean run first."""
+        for topology in range(self.scenario.topologies):
+            for swept, scenario in self.variants:
+                yield RunSpec(scenario, topology, swept=swept)
+                for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
+                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins)
+
+    def _with_defaults(self, scenario: Scenario) -> Scenario:
+        attacks = []
+        for attack in scenario.attacks:
+            timing = attack.model_dump(include=set(AttackSpec.model_fields))
+            attacks.append(AttackSpec(**timing, **self.attack_class(attack).resolve(attack.settings)))
+        return scenario.model_copy(update={"attacks": tuple(attacks)})
+
+    def _variants(self) -> list[tuple[dict[str, Any], Scenario]]:
+        sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}})
+        variants, connected = {}, set()
+        for values in itertools.product(*sweep.values()):
+            changes = dict(zip(sweep, values, strict=True))
+            try:
+                scenario = self._with_defaults(unswept.changed(changes))
+                _check_attackers(scenario)
+                geometry = (
+                    scenario.seed,
+                    scenario.uavs,
+                    scenario.area,
+                    scenario.mobility,
+                    scenario.radio.range,
+                )
+                if geometry not in connected:
+                    check_connectivity(scenario)
+                    connected.add(geometry)
+            except InputError as error:
+                point = ", ".join(f"{key} = {value}" for key, value in changes.items())
+                raise InputError(f"sweep at {point}: {error}" if point else str(error)) from None
+            # Read back, so that 60 and 60.0 are one point.
+            swept = {key: _value_at(scenario.model_dump(mode="json"), key) for key in sweep}
+            variants[json.dumps(swept)] = (swept, scenario)
+        return list(variants.values())
+
+    def _validated_sweep(self) -> dict[str, tuple[Any, ...]]:
+        return {
+            key: tuple({json.dumps(swept[key]): swept[key] for swept, _ in self.variants}.values())
+            for key in self.scenario.sweep
+        }
+
+
+def _with_lists_unswept(scenario: Scenario) -> Scenario:
+    """Attacks and ratios are swept anyway, so sweeping them only sets the lists."""
+    for key in scenario.sweep:
+        if key in UNSWEEPABLE:
+            raise InputError(f"sweep: {key} cannot be swept: {UNSWEEPABLE[key]}")
+    sweep = dict(scenario.sweep)
+    lists = {
+        key: [item for value in sweep.pop(key) for item in (value if isinstance(value, list) else [value])]
+        for key in LISTS_ALREADY
+        if key in sweep
+    }
+    return scenario.changed(lists | {"sweep": sweep}, "sweep") if lists else scenario
+
+
+def _value_at(values: Any, key: str) -> Any:
+    for part in key.split("."):
+        values = values[part] if isinstance(values, dict) else next(v for v in values if v["name"] == part)
+    return values
+
+
+def _check_attackers(scenario: Scenario) -> None:
+    for attack in scenario.attacks:
+        if attack.start >= scenario.window_ends[-1]:
+            raise InputError(f"attacks: {attack.name} starts at {attack.start:g} s, after the last window has ended")
+    eligible = max(0, scenario.uavs - scenario.traffic.endpoints)
+    for ratio in scenario.attacker_ratios if scenario.attacks else ():
+        count = scenario.attacker_count(ratio)
+        if count == 0:
+            raise InputError(
+                f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs rounds to no attacker; "
+                f"the least that gives one is {math.ceil(5000 / scenario.uavs) / 10000:g}"
+            )
+        if count > eligible:
+            raise InputError(
+                f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs is {count} attackers, but only {eligible} "
+                "are eligible, as the others are ends of flows; lower the ratio or traffic.connections"
+            )
