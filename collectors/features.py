@@ -1,0 +1,117 @@
+"""The one definition of the 31 features, and of the columns of `links`."""
+
+from typing import NamedTuple
+
+
+class Feature(NamedTuple):
+    name: str
+    group: str
+    unit: str
+    meaning: str
+    integer: bool = True
+    at_least: tuple[str, ...] = ()
+    """Features whose sum this one never falls below."""
+
+
+def _group(group: str, unit: str, **meanings: str) -> list[Feature]:
+    return [Feature(name, group, unit, meaning) for name, meaning in meanings.items()]
+
+
+def _total(name: str, meaning: str, *parts: str) -> Feature:
+    return Feature(name, "All AODV", "packets", meaning, at_least=parts)
+
+
+FEATURES = (
+    *_group(
+        "Neighbours",
+        "nodes",
+        neighbours="Live entries in AODV's neighbour list at the window's end",
+        neighbours_added="Neighbours that appeared",
+        neighbours_removed="Neighbours that were lost",
+    ),
+    *_group(
+        "Route table",
+        "routes",
+        routes_active="Valid routes at the window's end",
+        routes_searching="Destinations being searched for at the window's end",
+        routes_invalid="Invalid routes, not yet deleted, at the window's end",
+    ),
+    Feature("mean_hop_count", "Route table", "hops", "Mean length of the valid routes; 0 if none", False),
+    *_group(
+        "Route changes",
+        "routes",
+        routes_discovered="Valid routes that this node had asked for",
+        routes_noticed="New routes learnt in passing",
+        routes_updated="Valid routes whose next hop or length changed",
+        routes_restored="Invalid routes that became valid again, unasked",
+        routes_expired="Valid routes whose lifetime ran out",
+        routes_broken="Valid routes lost before their lifetime ran out",
+    ),
+    *_group(
+        "Requests",
+        "packets",
+        rreq_received="Requests heard that seek this node, copies included",
+        rreq_to_forward="Requests heard that seek another node, copies included",
+        rreq_sent="Requests originated",
+        rreq_forwarded="Requests rebroadcast",
+    ),
+    *_group(
+        "Replies",
+        "packets",
+        rrep_received="Replies received for this node, HELLO aside",
+        rrep_to_forward="Replies received for another node",
+        rrep_sent="Replies generated, gratuitous ones included, HELLO aside",
+        rrep_forwarded="Replies relayed",
+    ),
+    *_group("Errors", "packets", rerr_received="Route errors received", rerr_sent="Route errors sent"),
+    _total(
+        "control_received",
+        "AODV packets received for this node, with HELLO and reply acknowledgements",
+        *("rreq_received", "rrep_received", "rerr_received"),
+    ),
+    _total("control_to_forward", "AODV packets received for another node", "rreq_to_forward", "rrep_to_forward"),
+    _total(
+        "control_sent",
+        "AODV packets originated, with HELLO and reply acknowledgements",
+        *("rreq_sent", "rrep_sent", "rerr_sent"),
+    ),
+    _total("control_forwarded", "AODV packets relayed", "rreq_forwarded", "rrep_forwarded"),
+    *_group(
+        "Data",
+        "packets",
+        data_received="Data packets that reached this node as their destination",
+        data_sent="Own data packets handed to the radio",
+        data_forwarded="Other nodes' data packets handed to the radio",
+        data_dropped="Data packets discarded here: no route, buffer full or stale, loop, radio failure, malice",
+    ),
+)
+FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+
+LINK_FEATURES = (
+    *_group(
+        "Heard",
+        "packets",
+        hellos="HELLOs from the neighbour",
+        requests_originated="Requests that it originated",
+        requests_relayed="Requests that it rebroadcast",
+        replies="Replies that it sent to this node",
+        replies_direct="Of those, claims to be at most one hop from another node",
+        errors="Route errors from it",
+        data_taken="Data packets that it sent to this node",
+    ),
+    *_group("Claims", "hops", reply_hops="Sum of the hop counts in its replies"),
+    *_group(
+        "Claims",
+        "sequence numbers",
+        sequence_lead="Largest excess of a reply's sequence number over the one that this node last asked for",
+        direct_sequence_lead="The same among `replies_direct`",
+    ),
+    *_group(
+        "Watchdog",
+        "packets",
+        data_given="Data packets that this node gave it to relay",
+        data_failed="Of those, packets that the radio failed to deliver to it",
+        data_passed_on="Of those, packets that this node then heard it send on",
+    ),
+)
+LINK_FEATURE_NAMES = tuple(feature.name for feature in LINK_FEATURES)

@@ -1,0 +1,98 @@
+"""Runs one attack on one node: its schedule, its process and its hooks."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import numpy as np
+import simpy
+
+from ..attacks import Attack, DataPacket, Node, Route, RouteRequest, Verdict
+from ..collectors.observations import DATA
+from ..topologies import AttackSpec
+from .network import Network
+
+Process = Generator[simpy.Event, Any, None]
+DEEDS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
+
+
+class Attacker:
+    """Stands between a `Node` and the network, and counts in `deeds` what the attack does."""
+
+    def __init__(
+        self,
+        id: int,
+        attack: Attack,
+        spec: AttackSpec,
+        network: Network,
+        env: simpy.Environment,
+        rng: np.random.Generator,
+    ) -> None:
+        self.size = network.size
+        self.deeds = Counter(dict.fromkeys(DEEDS, 0))
+        self._attack, self._network, self._env = attack, network, env
+        self._node = Node(id, self, env, rng)
+        self._is_on = False
+        env.process(self._follow_schedule(spec))
+
+    def _follow_schedule(self, spec: AttackSpec) -> Process:
+        yield self._env.timeout(spec.start)
+        self._switch(on=True)
+        process = self._env.process(self._run())
+        if spec.stop is not None:
+            yield self._env.timeout(spec.stop - spec.start)
+            self._switch(on=False)
+            if process.is_alive:
+                process.interrupt()
+
+    def _switch(self, on: bool) -> None:
+        self._is_on = on
+        defines = self._attack.defines
+        self._network.set_hooks(self._node.id, on and defines("on_route_request"), on and defines("on_data"))
+
+    def _run(self) -> Process:
+        steps = self._attack.run(self._node)
+        if steps is not None:  # one that never waits has already done its work
+            with contextlib.suppress(simpy.Interrupt):
+                yield from steps
+
+    def judge(self, kind: int, sender: int, origin: int, destination: int, sequence: int, hops: int) -> int:
+        if not self._is_on:
+            return Verdict.PASS
+        if kind == DATA:
+            verdict = self._attack.on_data(self._node, DataPacket(sender, origin, destination))
+        else:
+            verdict = self._attack.on_route_request(
+                self._node, RouteRequest(sender, origin, destination, sequence, hops)
+            )
+        if verdict is None:
+            return Verdict.PASS
+        if verdict is Verdict.DROP:
+            self.deeds["data_swallowed" if kind == DATA else "requests_swallowed"] += 1
+        elif verdict is not Verdict.PASS and (verdict is not Verdict.ADOPT or kind != DATA):
+            hook, allowed = ("on_data", "PASS, DROP or ADOPT") if kind == DATA else ("on_route_request", "PASS or DROP")
+            raise TypeError(f"{self._attack.name}.{hook} returned {verdict!r}, not None or Verdict.{allowed}")
+        return verdict
+
+    # What was put off until after `stop` is not sent, or the labels would be wrong.
+
+    def send_request(self, node: int, destination: int, ttl: int) -> None:
+        if self._is_on:
+            self.deeds["forged_requests"] += 1
+            self._network.send_request(node, destination, ttl)
+
+    def send_reply(
+        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
+    ) -> None:
+        if self._is_on:
+            self.deeds["forged_replies"] += 1
+            self._network.send_reply(node, to, origin, destination, sequence, hops, lifetime)
+
+    def send_error(self, node: int, destinations: Sequence[int]) -> None:
+        if self._is_on:
+            self.deeds["forged_errors"] += 1
+            self._network.send_error(node, destinations)
+
+    def active_routes(self, node: int) -> dict[int, Route]:
+        return self._network.active_routes(node)

@@ -1,0 +1,91 @@
+"""The `ns3` engine's network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...attacks import Verdict
+from ...collectors.observations import LOG_ENTRY, ROUTE, nanoseconds
+from ...topologies import Aodv, Scenario
+from ..network import Network
+from .loader import load_bridge
+
+SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRateLimit"}
+
+
+class Ns3Network(Network):
+    """ns-3's state is global: `close` one before making the next."""
+
+    def __init__(self, scenario: Scenario, flights: NDArray[np.float64], rng: np.random.Generator) -> None:
+        size = self.size = flights.shape[1]
+        self._flights = np.ascontiguousarray(flights, np.float64).ravel()
+        self._routes, self._neighbours = np.zeros((size, size), ROUTE), np.zeros((size, size), np.int64)
+        self._reply_ttl = scenario.aodv.net_diameter
+        self._until = 0
+        self._failure: BaseException | None = None
+        seed, run = rng.integers(1, 2**31, 2).tolist()
+        swarm = self._swarm = load_bridge().Swarm(size, self._flights, len(flights), seed, run)
+        for name, value in scenario.aodv.resolved().items():
+            is_time = Aodv.model_fields[name].annotation not in (int, bool)
+            attribute = SPELT_OTHERWISE.get(name, name.title().replace("_", ""))
+            swarm.SetAodvAttribute(attribute, f"{value}ns" if is_time else str(value))
+        swarm.hook = self._judge = self._call_hook  # cppyy keeps no reference of its own
+        mode = f"DsssRate{scenario.radio.rate_mbps:g}Mbps".replace(".", "_")
+        swarm.Build(scenario.radio.range, mode, scenario.radio.slot_us, scenario.traffic.packet_size)
+        # Nodes start up in ns-3's first events, and must have before anything is sent.
+        self.advance(0)
+        self.advance(0)
+
+    @property
+    def now(self) -> int:
+        return self._swarm.Now()
+
+    def advance(self, until: int) -> None:
+        self._until = until
+        self._swarm.Advance(until)
+        if self._failure:
+            raise self._failure
+
+    def _call_hook(self, now: int, *packet: int) -> int:
+        verdict, until = Verdict.PASS, now
+        try:
+            if not self._failure:
+                verdict, until = self.hook(now, *packet)  # pyright: ignore[reportCallIssue]
+        except BaseException as error:  # it must not unwind through ns-3; `advance` raises it
+            self._failure = error
+        if until < self._until:
+            self._until = until
+            self._swarm.StopAt(until)
+        return int(verdict)
+
+    def set_hooks(self, node: int, requests: bool, data: bool) -> None:
+        self._swarm.SetHooks(node, requests, data)
+
+    def send_data(self, node: int, destination: int, packet_id: int) -> None:
+        self._swarm.SendData(node, destination, packet_id)
+
+    def send_request(self, node: int, destination: int, ttl: int) -> None:
+        self._swarm.SendRequest(node, destination, ttl)
+
+    def send_reply(
+        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
+    ) -> None:
+        self._swarm.SendReply(node, to, self._reply_ttl, origin, destination, sequence, hops, nanoseconds(lifetime))
+
+    def send_error(self, node: int, destinations: Sequence[int]) -> None:
+        self._swarm.SendError(node, list(destinations))
+
+    def take_log(self) -> NDArray[Any]:
+        log = np.empty(self._swarm.Logged(), LOG_ENTRY)
+        self._swarm.MoveLog(log.ctypes.data)
+        return log
+
+    def tables(self, node: int | None = None) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        first, end = (0, self.size) if node is None else (node, node + 1)
+        self._swarm.ReadTables(first, end, self._routes.ctypes.data, self._neighbours.ctypes.data)
+        return self._routes, self._neighbours
+
+    def close(self) -> None:
+        self._swarm.Close()

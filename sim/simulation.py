@@ -1,0 +1,101 @@
+"""One run: traffic, attackers and collectors as SimPy processes over either network."""
+
+from collections import Counter
+from typing import Self
+
+from ..attacks import Attack
+from ..collectors.collector import Collector
+from ..topologies import AttackSpec, Flow, Scenario, Topology
+from ..topologies.topology import Draw, random_stream
+from .attacker import DEEDS, Attacker, Process
+from .clock import Clock
+from .kernel.network import SimpyNetwork
+from .network import Network
+from .ns3 import Ns3Network
+
+NETWORKS = {"ns3": Ns3Network, "simpy": SimpyNetwork}
+
+
+class Simulation:
+    """A swarm ready to fly. Add attackers, or processes of your own to `env`, then call `run`.
+
+    Use it in a `with` block: ns-3 holds one simulation per process.
+    """
+
+    def __init__(self, scenario: Scenario, topology: Topology, engine: str = "simpy", collect: bool = True) -> None:
+        self.scenario, self.topology = scenario, topology
+        if topology.flights.shape[1] != scenario.nodes:
+            raise ValueError(f"the topology has {topology.flights.shape[1]} nodes, the scenario {scenario.nodes}")
+        # Attacked runs draw the same numbers as their clean twin until the attack begins.
+        rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
+        self.network: Network = NETWORKS[engine](scenario, topology.flights, rng)
+        self.attackers: dict[int, Attacker] = {}
+        self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet))
+        self.packets_sent = 0
+        self.collector = Collector(scenario)
+        for flow in topology.flows:
+            self.env.process(self._send(flow))
+        self._collecting = [self.env.process(self._collect())] if collect else []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.network.close()
+        # Break the cycles, so that a run's tables go now and not at the next full garbage collection.
+        for part in (self.network, self.env, *self.attackers.values()):
+            vars(part).clear()
+
+    def add_attacker(self, node: int, attack: Attack, schedule: AttackSpec | None = None) -> None:
+        """Run `attack` on `node`, throughout or from the `start` to the `stop` of `schedule`."""
+        self._check_nodes(node)
+        rng = random_stream(self.scenario, self.topology.number, Draw.ATTACKER, self.scenario.stream, node)
+        schedule = schedule or AttackSpec(type=attack.name)
+        self.attackers[node] = Attacker(node, attack, schedule, self.network, self.env, rng)
+
+    def send_data(self, source: int, destination: int) -> None:
+        """Hand one packet to `source`. It counts towards the delivery ratio."""
+        self._check_nodes(source, destination)
+        self.packets_sent += 1
+        self.network.send_data(source, destination, self.packets_sent)
+
+    def run(self) -> Self:
+        """Fly to the end of the scenario's duration."""
+        # `until=duration` would stop short of the last window's snapshot.
+        end = self.env.timeout(self.scenario.duration - self.env.now)
+        self.env.run(self.env.all_of([end, *self._collecting]))
+        if self._collecting:
+            self._observe(self.scenario.duration)  # deliveries after the last whole window
+        return self
+
+    @property
+    def deeds(self) -> dict[str, int]:
+        """What all attackers did together."""
+        total = sum((attacker.deeds for attacker in self.attackers.values()), Counter())
+        return {deed: total[deed] for deed in DEEDS}
+
+    def _check_nodes(self, *nodes: int) -> None:
+        if min(nodes) < 0 or max(nodes) >= self.network.size or len(set(nodes)) < len(nodes):
+            raise ValueError(f"expected different nodes from 0 to {self.network.size - 1}, not {nodes}")
+
+    def _send(self, flow: Flow) -> Process:
+        source, destination, start = flow
+        self._check_nodes(source, destination)
+        interval, timeout, send = (
+            1 / self.scenario.traffic.packets_per_second,
+            self.env.timeout,
+            self.network.send_data,
+        )
+        yield timeout(start)
+        while True:
+            self.packets_sent += 1
+            send(source, destination, self.packets_sent)
+            yield timeout(interval)
+
+    def _collect(self) -> Process:
+        for time in self.collector.snapshot_times:
+            yield self.env.timeout(time - self.env.now)
+            self._observe(time)
+
+    def _observe(self, time: float) -> None:
+        self.collector.observe(time, self.network.take_log(), *self.network.tables(), self.packets_sent)
