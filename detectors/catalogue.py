@@ -1,0 +1,115 @@
+"""Detectors and models by name, the user's own among them."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, create_model
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.pipeline import Pipeline
+
+from ..collectors import InputError, checked_options, snake_case, unknown_name
+from .baselines import BASELINES
+from .detector import Classifier, Detector, Majority
+from .federated import Federated, FewShotFederated, Local
+from .models import MODELS, split_spec
+from .neural import Central
+
+BUILT_IN: dict[str, Any] = {
+    "majority": Majority,
+    "central": Central,
+    "local": Local,
+    "fl": Federated,
+    "fsfl": FewShotFederated,
+    **BASELINES,
+}
+
+
+def _is_torch_model(member: object) -> bool:
+    torch = sys.modules.get("torch")  # whoever defined one has imported it
+    return bool(torch) and isinstance(member, type) and issubclass(member, torch.nn.Module)
+
+
+def _is_detector(member: object) -> bool:
+    if isinstance(member, type):
+        return issubclass(member, Detector) or (issubclass(member, BaseEstimator) and hasattr(member, "predict"))
+    return isinstance(member, Detector) or (isinstance(member, BaseEstimator) and is_classifier(member))
+
+
+class Catalogue:
+    """`members` are the named contents of plug-ins. Those that are no detector, classifier or model are ignored."""
+
+    def __init__(self, members: Iterable[tuple[str, object]] = ()) -> None:
+        self.detectors, self.models = dict(BUILT_IN), dict[str, Any](zip(MODELS, MODELS, strict=True))
+        self.own_classes: list[type] = []
+        for given, member in members:
+            name = vars(member).get("name", snake_case(given)) if isinstance(member, type) else given.lower()
+            if isinstance(member, type):
+                self.own_classes.append(member)
+            shelf = self.models if _is_torch_model(member) else self.detectors if _is_detector(member) else {}
+            if shelf.setdefault(name, member) is not member:
+                raise InputError(f"a plug-in's {given} has the same name as another detector or model: {name!r}")
+
+    def make(self, name: str, options: Mapping[str, Any] | None = None, seed: int | None = None) -> Detector:
+        """A model's name means `central` with that model; `sklearn.svm.SVC` means that class."""
+        options = dict(options or {})
+        if name.lower() in self.models and name.lower() not in self.detectors:
+            name, options = "central", options | {"model": name}
+        found = _scikit_learn_class(name) if name.startswith("sklearn.") else self.detectors.get(name.lower())
+        if found is None:
+            raise InputError(unknown_name("detector", name, [*self.detectors, *self.models]))
+        if "model" in options and isinstance(found, type) and issubclass(found, Central | Local | Federated):
+            options["model"] = self._model(options["model"])
+        if isinstance(found, type) and issubclass(found, Detector):
+            checked = checked_options(_options_model(found), name, options)
+            detector = found(**checked)
+        else:
+            detector = _configured(name, found, options)
+        if seed is not None and "seed" in detector.get_params(deep=False):
+            detector.set_params(seed=seed + options.get("seed", 0))
+        return detector
+
+    def _model(self, model: Any) -> Any:
+        if not isinstance(model, str | type | dict):
+            raise InputError(f"model: give a name, or a mapping with `type` (got {model!r})")
+        kind, sizes = split_spec(model)
+        if not isinstance(kind, type) and kind not in self.models:
+            raise InputError(unknown_name("model", kind, self.models))
+        return {"type": self.models.get(kind, kind), **sizes}  # pyright: ignore[reportCallIssue, reportArgumentType]
+
+
+def _scikit_learn_class(name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError):
+        raise InputError(f"scikit-learn has no {name}") from None
+    if not (isinstance(found, type) and _is_detector(found)):
+        raise InputError(f"{name} is not a classifier")
+    return found
+
+
+def _configured(name: str, found: Any, options: Mapping[str, Any]) -> Detector:
+    """A copy of an instance, or a new one of a class or factory, with `options` set on its last step."""
+    estimator: Any = clone(found) if isinstance(found, BaseEstimator) else found()
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    for option in options:
+        if option not in last.get_params():
+            raise InputError(f"{name}: {unknown_name('setting', option, last.get_params())}")
+    last.set_params(**options)
+    return estimator if isinstance(estimator, Detector) else Classifier(estimator)
+
+
+@cache
+def _options_model(detector: type[Detector]) -> type[BaseModel]:
+    hints = get_type_hints(detector, include_extras=True)
+    fields: dict[str, Any] = {
+        name: (hints.get(name, Any), ... if parameter.default is parameter.empty else parameter.default)
+        for name, parameter in inspect.signature(detector).parameters.items()
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, protected_namespaces=())
+    return create_model(detector.__name__, __config__=config, **fields)

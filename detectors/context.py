@@ -1,0 +1,95 @@
+"""What a detector may know about its rows, besides their features. It holds no truth."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+"""Positions of rows."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """All reports on one side of a split, whether or not they are trained on or scored."""
+
+    values: NDArray[np.float32]
+    features: list[str]
+    previous: NDArray[np.int32]
+    """The same node's row one window earlier, or the row itself where there is none."""
+    links: Callable[[int], pd.DataFrame]
+    """By run key."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """One entry per row of X. Keys are opaque: they tell things apart and say nothing else."""
+
+    run: NDArray[Any]
+    group: NDArray[Any]
+    """Rows of one topology share a group. Hold out whole groups for validation."""
+    client: NDArray[Any]
+    """One UAV of one topology."""
+    node: NDArray[Any]
+    time: NDArray[Any]
+    """The window's end in seconds."""
+    weight: NDArray[Any]
+    """In `fit`, makes attacked and clean runs count equally. In `predict_proba`, all ones."""
+    connected: NDArray[Any] | None = None
+    """In `fit` under `over_swarm`: whether the node had a path to the ground station."""
+    _rows: NDArray[Any] | None = field(default=None, repr=False)
+    _past: Past | None = field(default=None, repr=False)
+
+    @classmethod
+    def plain(cls, rows: int) -> Self:
+        """For rows that are just a table: one group, one client, no history."""
+        same = np.zeros(rows, np.int32)
+        return cls(same, same, same, same, np.arange(rows, dtype=np.float64), np.ones(rows))
+
+    def __len__(self) -> int:
+        return len(self.run)
+
+    def take(self, rows: Rows | slice) -> Self:
+        """The context of `X.iloc[rows]`."""
+        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)
+
+    def history(self, X: pd.DataFrame, steps: int) -> NDArray[np.float32]:
+        """Each row after its node's `steps - 1` previous windows, as (rows, steps, features).
+
+        History never crosses a run or a split. Where it runs out, the oldest window is repeated.
+        """
+        sequences = np.repeat(X.to_numpy(np.float32)[:, None], steps, axis=1)
+        if self._past is not None and self._rows is not None:
+            columns = [self._past.features.index(name) for name in X.columns]
+            rows = self._rows
+            for step in reversed(range(steps - 1)):
+                rows = self._past.previous[rows]
+                earlier = self._past.values[rows][:, columns]
+                sequences[:, step] = np.where((rows != self._rows)[:, None], earlier, sequences[:, step])
+        return sequences
+
+    def links_by_run(self) -> Iterator[tuple[int, pd.DataFrame]]:
+        """Each run's key with its part of `links`, which is far smaller than the whole."""
+        if self._past is not None:
+            for run in np.unique(self.run).tolist():
+                yield run, self._past.links(run)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """What the nodes of these runs reported of their neighbours. Using later rows for earlier ones is cheating."""
+        parts = [links.assign(run=run) for run, links in self.links_by_run()]
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    def hold_out(self, share: float, seed: int) -> tuple[Rows, Rows]:
+        """Training and validation rows: whole groups if there are three or more, else rows at random."""
+        rng, groups = np.random.default_rng(seed), np.unique(self.group)
+        if len(groups) >= 3:
+            held = np.isin(self.group, rng.choice(groups, max(1, round(share * len(groups))), replace=False))
+        else:
+            held = rng.permutation(len(self)) < max(1, round(share * len(self)))
+        return np.flatnonzero(~held), np.flatnonzero(held)

@@ -1,0 +1,100 @@
+"""The detector interface, and the adapter for scikit-learn's classifiers."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .context import Context
+
+Labels = NDArray[Any]
+"""Class numbers from 0, with none skipped. 0 is the benign class."""
+Probabilities = NDArray[Any]
+"""One row per row of X, one column per class."""
+
+
+class Detector(BaseEstimator):
+    """scikit-learn's conventions, with a context.
+
+    `__init__` only stores its options. All learning, scaling included, happens in `fit`, and what was
+    learnt goes into attributes that end in `_`. An option called `seed` is set by the experiment.
+    """
+
+    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        raise NotImplementedError
+
+    def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        raise NotImplementedError
+
+    def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
+        """The answers of each model that is scored on its own. Only `local` has more than one."""
+        yield self.predict_proba(X, context)
+
+    def costs(self) -> dict[str, float]:
+        """Figures for `results.csv`, once fitted."""
+        return {"model_bytes": len(pickle.dumps(self))}
+
+    def findings(self) -> dict[str, Any]:
+        """Plain lists and numbers for the report, once fitted."""
+        return {}
+
+
+class Majority(Detector):
+    """Always names the weightiest class, the benign one on a tie: the score of knowing nothing."""
+
+    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        shares = np.bincount(y, context.weight) / context.weight.sum()
+        self.answer_ = np.eye(len(shares), dtype=np.float32)[np.argmax(shares.round(6))]
+        return self
+
+    def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        return np.tile(self.answer_, (len(X), 1))
+
+
+@dataclass(eq=False, repr=False)
+class Classifier(Detector):
+    """Any scikit-learn classifier or pipeline as a detector."""
+
+    estimator: Any
+    seed: int = 0
+
+    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        estimator: Any = clone(self.estimator)
+        unseeded = [
+            key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
+        ]
+        self.estimator_: Any = estimator.set_params(**dict.fromkeys(unseeded, self.seed))
+        last, prefix = (
+            (estimator[-1], f"{estimator.steps[-1][0]}__") if isinstance(estimator, Pipeline) else (estimator, "")
+        )
+        if (X.min() == X.max()).all():  # nothing to learn, and some would divide by zero
+            self.estimator_ = cast(Any, DummyClassifier().fit(X, y, context.weight))
+        elif np.ptp(context.weight) == 0:
+            estimator.fit(X, y)
+        elif has_fit_parameter(last, "sample_weight"):
+            estimator.fit(X, y, **{f"{prefix}sample_weight": context.weight})
+        else:
+            drawn = np.random.default_rng(self.seed).choice(len(y), len(y), p=context.weight / context.weight.sum())
+            rows = np.append(drawn, np.unique(y, return_index=True)[1])  # no class may go missing
+            estimator.fit(X.iloc[rows], y[rows])
+        return self
+
+    def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        if hasattr(self.estimator_, "predict_proba"):
+            answer = self.estimator_.predict_proba(X)
+            return answer / answer.sum(axis=1, keepdims=True)  # naive Bayes rounds badly in single precision
+        if not hasattr(self.estimator_, "decision_function"):
+            return np.eye(len(self.estimator_.classes_))[self.estimator_.predict(X)]
+        from scipy.special import softmax
+
+        # Not calibrated, but it keeps the classifier's own verdicts and their order.
+        margin = self.estimator_.decision_function(X)
+        return softmax(np.column_stack([np.zeros(len(X)), margin]) if margin.ndim == 1 else margin, axis=1)

@@ -1,0 +1,120 @@
+"""A dataset as rows, labels and trials for one task. Detectors never see this, only rows and a context."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .context import Context, Past, Rows
+
+Task = Literal["detect", "classify", "self"]
+Mask = NDArray[np.bool_]
+UNSCORED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One topology's share of a cell: an attacked run and its clean twin."""
+
+    cell: dict[str, Any]
+    """`attack`, `attacker_ratio` and the swept keys."""
+    group: int
+    node_rows: Rows
+    swarm_rows: Rows | None = None
+    """One row for each scored window, if the task has a swarm level."""
+    runs: tuple[int, ...] = ()
+    """The clean run, then the attacked one."""
+    start_s: float | None = None
+    """When the attack began, unless that was during the warm-up."""
+    window_s: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    task: Task
+    classes: list[str]
+    """The benign class first."""
+    features: list[str]
+    X: NDArray[np.float32]
+    y: NDArray[np.int16]
+    run: NDArray[np.int32]
+    node: NDArray[np.int32]
+    time: NDArray[np.float64]
+    group: NDArray[np.int32]
+    """Topologies that share flights share a group."""
+    client: NDArray[np.int32]
+    previous: NDArray[np.int32]
+    moment: NDArray[np.int32]
+    """The same for all nodes' rows of one run and window."""
+    draw: NDArray[np.int32]
+    """Rows with the same value stay on one side of a random split."""
+    trials: list[Trial]
+    run_names: list[str]
+    topologies: list[Any]
+    """Each group's name in the results."""
+    fingerprints: list[set[str]]
+    """By group."""
+    clients: list[NDArray[np.int32]]
+    """By group: those that may join a federation."""
+    federation: int | None
+    """How many do by default, or None for all rows."""
+    balanced: bool = True
+    """Whether a trial's benign and malicious rows count equally."""
+    connected: Mask | None = None
+    """Under `over_swarm`: whether a row's node had a path to the ground station."""
+    links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
+
+    def weights(self, rows: Rows) -> NDArray[np.float64]:
+        """They sum to 1 over a trial's rows."""
+        if not self.balanced:
+            return np.full(len(rows), 1 / max(len(rows), 1))
+        side = (self.y[rows] > 0).astype(np.intp)
+        sizes = np.bincount(side, minlength=2)
+        return 1 / (sizes[side] * np.count_nonzero(sizes))
+
+    def rows_of(self, trials: Sequence[Trial], side: Mask) -> tuple[Rows, NDArray[np.float64]]:
+        """The trials' node-level rows on one side of a split. A clean twin counts once for each trial."""
+        weight = np.zeros(len(self.y))
+        for trial in trials:
+            rows = trial.node_rows[side[trial.node_rows]]
+            weight[rows] += self.weights(rows)
+        rows = np.flatnonzero(weight)
+        return rows, weight[rows]
+
+    def present(self, rows: Rows, side: Mask, weight: NDArray[Any] | None = None) -> tuple[pd.DataFrame, Context]:
+        """Rows as a detector gets them: for training if they have a `weight`. Only `side` is visible."""
+        previous = np.where(side[self.previous], self.previous, np.arange(len(side), dtype=np.int32))
+
+        def visible_links(run: int) -> pd.DataFrame:
+            first, end = np.searchsorted(self.run, [run, run + 1])
+            links = self.links(run)
+            return (
+                links if side[first:end].all() else links.loc[links["time"].isin(self.time[first:end][side[first:end]])]
+            )
+
+        context = Context(
+            *(keys[rows] for keys in (self.run, self.group, self.client, self.node, self.time)),
+            weight=np.ones(len(rows)) if weight is None else weight / weight.mean(),
+            connected=None if weight is None or self.connected is None else self.connected[rows],
+            _rows=rows,
+            _past=Past(self.X, self.features, previous, visible_links),
+        )
+        return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
+
+    def describe(self, rows: Rows) -> pd.DataFrame:
+        """The columns by which the user knows these rows."""
+        run = pd.Categorical.from_codes(self.run[rows], pd.Index(self.run_names))
+        return pd.DataFrame({"run": run, "node": self.node[rows], "time": self.time[rows]})
+
+    def with_shuffled_labels(self, seed: int) -> Self:
+        """Labels that say nothing about the rows. Any score above chance on these is a leak."""
+        rng, y = np.random.default_rng(seed), self.y.copy()
+        scored = np.flatnonzero(y != UNSCORED)
+        has_swarm_level = any(trial.swarm_rows is not None for trial in self.trials)
+        units = self.moment[scored] if has_swarm_level else scored
+        _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+        y[scored] = rng.permutation(y[scored[first]])[unit_of]
+        return replace(self, y=y)

@@ -1,0 +1,52 @@
+"""Taking fewer rows without changing how much each cell and class counts."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..collectors import InputError
+from .context import Context, Rows
+
+PAPER_SHOTS = 36
+
+
+def rows_by(key: NDArray[Any]) -> list[Rows]:
+    """The rows of each value of `key`, both in ascending order."""
+    order = np.argsort(key, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(key) else []
+
+
+def spread(weight: NDArray[Any], count: int, rng: np.random.Generator) -> tuple[Rows, NDArray[np.float64]]:
+    """`count` different rows at even steps of cumulative weight, and the weights that keep the totals."""
+    if count >= len(weight):
+        return np.arange(len(weight)), weight
+    chance = weight * count / weight.sum()
+    while chance.max() > 1 + 1e-9:  # heavy rows are taken for certain, and the others share the rest
+        certain = chance >= 1
+        chance = np.where(certain, 1, chance * (count - certain.sum()) / chance[~certain].sum())
+    steps = np.arange(count) + rng.uniform(1e-3, 1 - 1e-3)
+    rows = np.searchsorted(np.cumsum(chance), steps)
+    return rows, weight[rows] / chance[rows]
+
+
+def take_shots(
+    y: NDArray[Any], context: Context, shots: int, seed: int, at_most: bool = False
+) -> tuple[Rows, NDArray[np.float64]]:
+    """`shots` rows of each class that a client has, evenly through its runs, and their weights.
+
+    Fewer than the paper's 36 are drawn at random from those 36.
+    """
+    rng, chosen, weights = np.random.default_rng(seed), [], []
+    for rows in rows_by(context.client.astype(np.int64) * (int(y.max()) + 1) + y):
+        if len(rows) < shots and not at_most:
+            raise InputError(
+                f"shots is {shots}, but a client has only {len(rows)} training rows of one class; "
+                "lower shots, or fly longer runs"
+            )
+        taken, weight = spread(context.weight[rows], max(shots, PAPER_SHOTS), rng)
+        kept = np.sort(rng.permutation(len(taken))[:shots])
+        chosen.append(rows[taken[kept]])
+        weights.append(weight[kept] * weight.sum() / weight[kept].sum())
+    weight = np.concatenate(weights)
+    return np.concatenate(chosen), weight / weight.mean()

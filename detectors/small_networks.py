@@ -1,0 +1,78 @@
+"""The two models of Ceviz, Sen and Sadioglu (Table 2), and their pairwise head (equations 1 and 2)."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def sliding_windows(rows: Tensor, kernel: int) -> Tensor:
+    """A linear layer over these is a one-channel convolution, and far faster than Conv1d at this size."""
+    return functional.pad(rows, (0, max(0, kernel - rows.shape[-1]))).unfold(-1, kernel, 1)
+
+
+class Cnn(nn.Module):
+    """One convolution along the features, max pooling by two, dropout and one hidden layer."""
+
+    search_space: ClassVar[dict[str, Any]] = {"filters": (4, 16), "hidden": (4, 16), "dropout": (0.0, 0.4)}
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        filters: int = 9,
+        kernel: int = 3,
+        hidden: int = 6,
+        dropout: float = 0.2,
+    ) -> None:
+        super().__init__()
+        self.kernel, self.dropout = kernel, dropout
+        self.convolution = nn.Linear(kernel, filters)
+        self.hidden = nn.Linear(filters * max(1, (features - kernel + 1) // 2), hidden)
+        self.output = nn.Linear(hidden, classes)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        # Conv1d, ReLU, MaxPool1d, Dropout and Linear, as matrix products with one column per row.
+        # That keeps the innermost loops long, which is what counts when fifty clients are stacked.
+        windows = sliding_windows(rows, self.kernel + 1)[:, ::2].permute(2, 1, 0).flatten(1)
+        gain_of_odd = (self.convolution.weight @ (windows[1:] - windows[:-1])).relu()
+        pooled = (_by_columns(self.convolution, windows[:-1]) + gain_of_odd).relu().view(-1, len(rows))
+        if self.training and self.dropout:
+            pooled = pooled * torch.rand_like(pooled).add_(1 - self.dropout).floor_().div_(1 - self.dropout)
+        return _by_columns(self.output, _by_columns(self.hidden, pooled).relu()).T
+
+
+def _by_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
+    return layer.weight @ columns + layer.bias[:, None]
+
+
+class Dnn(nn.Sequential):
+    """Fully connected layers of equal width."""
+
+    search_space: ClassVar[dict[str, Any]] = {"width": (4, 32), "layers": (1, 3)}
+
+    def __init__(self, features: int, classes: int, width: int = 10, layers: int = 2) -> None:
+        hidden = [part for n in range(layers) for part in (nn.Linear(width if n else features, width), nn.ReLU())]
+        super().__init__(*hidden, nn.Linear(width if layers else features, classes))
+
+
+class Pairwise(nn.Module):
+    """Learns whether two rows share a class from the squared distance of their embeddings.
+
+    In training it scores all pairs of a batch. Afterwards it scores a row against each class's mean embedding.
+    """
+
+    EMBEDDING = 8
+
+    def __init__(self, embed: nn.Module, classes: int) -> None:
+        super().__init__()
+        self.embed, self.steps = embed, getattr(embed, "steps", 1)
+        self.log_slope, self.bias = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.ones(1))
+        self.prototypes = nn.Buffer(torch.zeros(classes, self.EMBEDDING))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        embedded = self.embed(rows)
+        others = embedded if self.training else self.prototypes
+        same = self.bias - self.log_slope.exp() * (embedded[:, None] - others[None]).square().sum(-1)
+        return same if self.training else functional.logsigmoid(same)

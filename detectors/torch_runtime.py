@@ -1,0 +1,111 @@
+"""What every way of training shares: seeding, the device, losses, and a model as one flat vector."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.adam import adam
+
+from .small_networks import Pairwise
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+PREDICTION_BATCH = 2048
+
+
+@contextmanager
+def repeatable(seed: int, threads: int) -> Iterator[None]:
+    """Seed torch and fix its threads, which change the rounding; restore the caller's afterwards."""
+    before = torch.get_num_threads()
+    devices = [DEVICE] if DEVICE.type == "cuda" else []
+    with torch.random.fork_rng(devices), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def tensor(array: NDArray[Any], dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(DEVICE, dtype)
+
+
+def state_tensors(network: nn.Module) -> dict[str, Tensor]:
+    """Parameters, then the buffers that are learnt, such as batch normalisation's."""
+    named = dict(network.named_parameters()) | dict(network.named_buffers())
+    return {name: value for name, value in named.items() if value.is_floating_point()}
+
+
+def flat_state(network: nn.Module) -> NDArray[np.float32]:
+    return torch.cat([value.detach().flatten() for value in state_tensors(network).values()]).cpu().numpy()
+
+
+@torch.no_grad()
+def load_flat_state(network: nn.Module, state: NDArray[Any]) -> nn.Module:
+    targets = list(state_tensors(network).values())
+    for target, values in zip(targets, tensor(state).split([t.numel() for t in targets]), strict=True):
+        target.copy_(values.view(target.shape))
+    return network
+
+
+def total_loss(network: nn.Module, outputs: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+    """Each row's loss times its share. Leading dimensions may stack clients; padding has share 0."""
+    if not isinstance(network, Pairwise):
+        # Classes first: log-softmax along a short last dimension is several times slower.
+        losses = functional.cross_entropy(outputs.float().movedim(-1, 0)[None], labels[None], reduction="none")
+        return (losses[0] * shares).sum()
+    same = (labels[..., None] == labels[..., None, :]).float()
+    pairs = shares[..., None] * shares[..., None, :] * (1 - torch.eye(labels.shape[-1], device=DEVICE))
+    return functional.binary_cross_entropy_with_logits(outputs.float(), same, pairs, reduction="sum")
+
+
+class Adam:
+    """torch's fused Adam on given tensors. `torch.optim.Adam` takes longer than a small model's whole step."""
+
+    def __init__(self, parameters: list[Tensor], learning_rate: float, epsilon: float = 1e-8) -> None:
+        self.parameters, self.learning_rate, self._epsilon = parameters, learning_rate, epsilon
+        self._moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
+        self._steps = [torch.zeros((), device=DEVICE) for _ in parameters]
+
+    def keep_first(self, clients: int) -> None:
+        """Stop moving the other stacked clients, which momentum would do even with no gradient."""
+        self.parameters = [p.detach()[:clients].requires_grad_() for p in self.parameters]
+        self._moments = [[m[:clients] for m in moments] for moments in self._moments]
+
+    def step(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        with torch.no_grad():
+            # The fused kernel reads memory in order, so a gradient must be laid out as its parameter is.
+            laid_out = [
+                g if g.stride() == p.stride() else torch.empty_like(p).copy_(g)
+                for g, p in zip(gradients, self.parameters, strict=True)
+            ]
+            adam(
+                self.parameters, laid_out, self._moments[0], self._moments[1], [], self._steps,
+                fused=True, amsgrad=False, beta1=0.9, beta2=0.999, lr=self.learning_rate,
+                weight_decay=0, eps=self._epsilon, maximize=False,
+            )  # fmt: skip
+
+
+@torch.no_grad()
+def apply_model(network: nn.Module, inputs: Tensor) -> Tensor:
+    network.eval()
+    return torch.cat([network(batch) for batch in inputs.split(PREDICTION_BATCH)])
+
+
+def probabilities(network: nn.Module, inputs: Tensor) -> NDArray[np.float32]:
+    return apply_model(network, inputs).T.softmax(0).T.cpu().numpy()
+
+
+def place_prototypes(network: nn.Module, inputs: Tensor, labels: Tensor) -> None:
+    """Give a pairwise head its classes' mean embeddings. Clients need only send sums and counts."""
+    if isinstance(network, Pairwise):
+        embedded = apply_model(network.embed, inputs)
+        for label in range(len(network.prototypes)):
+            own = embedded[labels == label]
+            network.prototypes[label] = own.mean(0) if len(own) else 1e6
