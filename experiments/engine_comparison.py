@@ -1,0 +1,124 @@
+"""Both engines on the same flights: how far they agree, and how much faster `simpy` is."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..collectors import FEATURE_NAMES, Dataset
+from ..collectors.storage import refuse_foreign
+from ..collectors.table_files import write_table
+from ..detectors import Catalogue, summarise
+from ..detectors.fitting import Supply, fit_detector
+from ..detectors.scoring import score_detector
+from ..detectors.splits import Split
+from ..detectors.swarm_problem import swarm_problem
+from ..topologies import Plan, load_scenario
+from ..topologies.scenario import ScenarioLike
+from .generation import generate
+
+RUN_MEASURES = ("delivery_ratio", "mean_delay_s", "routing_overhead")
+DELIVERY_TOLERANCE = 0.03
+RELATIVE_TOLERANCE = 0.10
+MOST_TRAINING_ROWS = 200_000
+STREAMS = 2
+SIDES = {f"{engine}-{stream}": (engine, stream) for engine in ("ns3", "simpy") for stream in range(STREAMS)}
+
+
+@dataclass(frozen=True)
+class EngineComparison:
+    agreement: pd.DataFrame
+    """By attack and measure: both engines' means, ns-3's own spread, and whether they agree."""
+    transfer: pd.DataFrame
+    """Accuracy by the engine trained on and the engine tested on. Empty with one topology or no attack."""
+    speed: pd.DataFrame
+    """CPU seconds per run, features and Parquet encoding included, and their ratio, by attack."""
+
+
+def compare_engines(
+    scenario: ScenarioLike,
+    output: str | Path,
+    *,
+    detector: str = "gradient_boosting",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    plugins: Iterable[str | Path] = (),
+) -> EngineComparison:
+    """Fly `scenario` on both engines, each with two random streams. Datasets and tables go to `output`."""
+    base, folder, plugins = load_scenario(scenario, changes), Path(output), list(plugins)
+    refuse_foreign(folder, "agreement.csv", "engine comparison", beside=tuple(SIDES))
+    Catalogue().make(detector)
+    plans = {
+        side: Plan(base.changed({"engine": engine, "stream": base.stream + step}), plugins)
+        for side, (engine, step) in SIDES.items()
+    }
+    datasets = [generate(plans[side], folder / side, jobs, scheduler) for side in SIDES]
+    comparison = compare_datasets(datasets[:STREAMS], datasets[STREAMS:], detector)
+    for name, table in vars(comparison).items():
+        write_table(folder / f"{name}.csv", [table])
+    return comparison
+
+
+def compare_datasets(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> EngineComparison:
+    """Each engine's datasets of the same scenario under two streams."""
+    return EngineComparison(_agreement(ns3, simpy), _transfer(ns3, simpy, detector), _speed(ns3[0], simpy[0]))
+
+
+def _run_means(dataset: Dataset) -> pd.DataFrame:
+    means = {}
+    for run in dataset.run_names:
+        windows = dataset.table("windows", ["phase", *FEATURE_NAMES], [run])
+        scored = windows.pop("phase") != "warmup"
+        means[run] = (windows.loc[scored] if scored.any() else windows).mean()
+    return dataset.runs.set_index("run").loc[:, list(RUN_MEASURES)].join(pd.DataFrame(means).T)
+
+
+def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame:
+    first, second, *ours = map(_run_means, (*ns3, *simpy))
+    attack = ns3[0].runs.set_index("run")["attack"]
+
+    def mean(values: pd.DataFrame) -> pd.Series:
+        return values.groupby(attack).mean().T.unstack()  # pyright: ignore[reportReturnType]
+
+    # How far ns-3 would lie from itself under two other streams, nineteen times in twenty.
+    spread = 1.96 * mean((first - second) ** 2 / 2).div(attack.value_counts(), level=0) ** 0.5
+    table = pd.DataFrame({"ns3": mean(first + second) / 2, "simpy": mean(ours[0] + ours[1]) / 2, "ns3_spread": spread})
+    table = table.rename_axis(["attack", "measure"]).reset_index()
+    gap = (table["simpy"] - table["ns3"]).abs()
+    allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"], table["ns3_spread"])
+    return table.assign(
+        relative_gap=table["simpy"] / table["ns3"] - 1,
+        agrees=gap <= np.where(table["measure"] == "delivery_ratio", DELIVERY_TOLERANCE, allowed),
+    )
+
+
+def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> pd.DataFrame:
+    """Each model is tested on flights that it did not train on. Both streams are tried, and averaged."""
+    columns = ["trained_on", "tested_on", "level", "attack", "attacker_ratio", "value"]
+    if not ns3[0].scenario.attacks or ns3[0].scenario.topologies < 2:
+        return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
+    split, supply, records = Split(), Supply("all", MOST_TRAINING_ROWS), []
+    for pair in zip(ns3, simpy, strict=True):
+        problems = {dataset.engine: swarm_problem(dataset, "detect") for dataset in pair}
+        for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
+            problem = problems[source]
+            test = split.test_side(problem, fold)
+            fitted = fit_detector(Catalogue().make(detector), problem, problem.trials, ~test, supply)[0]
+            keys = {"detector": detector, "task": "detect", "split": "topology", "trained_on": source}
+            for target, other in problems.items():
+                scores = score_detector(fitted, other, other.trials, test)
+                records += [keys | {"tested_on": target} | record for record in scores.records]
+    results = summarise(pd.DataFrame(records))
+    return results.loc[results["metric"] == "accuracy", columns].rename(columns={"value": "accuracy"})
+
+
+def _speed(ns3: Dataset, simpy: Dataset) -> pd.DataFrame:
+    seconds = pd.DataFrame({dataset.engine: dataset.cpu_seconds() for dataset in (ns3, simpy)})
+    table = seconds.groupby(ns3.runs.set_index("run")["attack"]).mean()
+    table.loc["all"] = seconds.mean()
+    return table.assign(ratio=table["ns3"] / table["simpy"]).rename_axis("attack").reset_index()

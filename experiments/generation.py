@@ -1,0 +1,123 @@
+"""Generating a dataset."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..attacks import InputError, attack_classes
+from ..collectors import Dataset
+from ..collectors.dataset_writer import DatasetWriter, existing_manifest
+from ..topologies import Plan, RunSpec, load_scenario
+from ..topologies.scenario import ScenarioLike
+from . import estimate
+from .console import in_words, say, track
+from .provenance import class_digest, simulator_digest, versions
+from .workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, Workers, core_count
+
+
+def simulate(
+    scenario: ScenarioLike,
+    output: str | Path,
+    *,
+    engine: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    plugins: Iterable[str | Path] = (),
+) -> Dataset:
+    """Fly every run of `scenario` that the folder `output` lacks, and return the dataset.
+
+    `scenario` is a preset's name, a YAML file, a mapping or a `Scenario`; `changes` sets dotted keys
+    in it. `jobs` is the number of local processes, by default one per core. `scheduler` is the
+    address of a Dask scheduler to use instead.
+    """
+    changes = {**(changes or {}), **({"engine": engine} if engine else {})}
+    return generate(Plan(load_scenario(scenario, changes), plugins), Path(output), jobs, scheduler)
+
+
+def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:
+    engine, runs, cores = plan.scenario.engine, list(plan.runs()), core_count(jobs)
+    begun = existing_manifest(folder)
+    if engine == "auto" and begun and begun["engine"] in ("ns3", "simpy"):
+        engine = begun["engine"]
+        say(f"engine: {engine}, as in the runs already in {folder}")
+    in_process = engine == "simpy" and (cores == 1 or len(runs) == 1)
+    with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
+        engine = _settle_engine(engine, workers)
+        code = _code(plan, engine)
+        resolved = plan.scenario.model_dump(mode="json") | {"engine": engine}
+        # A published manifest should not give away the layout of its author's disk.
+        resolved["plugins"] = [Path(plugin.location).name for plugin in plan.plugins]
+        description = {
+            "engine": engine,
+            "runs": len(runs),
+            "scenario": resolved,
+            "code": code,
+            "versions": versions(),
+        }
+        with DatasetWriter.open(folder, description) as writer:
+            missing = [spec for spec in runs if not writer.has(spec)]
+            if missing:
+                _announce(missing, len(runs), engine, workers)
+            failures = {}
+            results = workers.map(partial(_fly, engine, code), missing)
+            for spec, files in track(results, "runs", len(runs), len(runs) - len(missing)):
+                if isinstance(files, Failure):
+                    failures[spec.name] = files
+                else:
+                    writer.add(spec, files)
+    if failures:
+        raise JobsFailed("runs", failures)
+    return Dataset(folder)
+
+
+def ns3_problem(workers: Workers) -> str | None:
+    """Why ns-3 does not load on a worker, or None if it does."""
+    outcome = workers.call(_load_ns3, None)
+    return outcome.cause if isinstance(outcome, Failure) else None
+
+
+def _load_ns3(_: None) -> None:
+    from ..sim.ns3 import load_bridge
+
+    load_bridge()
+
+
+def _settle_engine(engine: str, workers: Workers) -> str:
+    problem = None if engine == "simpy" else ns3_problem(workers)
+    if problem and engine == "ns3":
+        raise InputError(problem)
+    if problem:
+        say(f"engine: fell back to simpy, because {problem}")
+    return "simpy" if problem or engine == "simpy" else "ns3"
+
+
+def _code(plan: Plan, engine: str) -> dict[str, Any]:
+    attacks = {attack.name: class_digest(plan.attack_class(attack), plan.plugins) for attack in plan.scenario.attacks}
+    return {"simulator": simulator_digest(engine), "attacks": attacks}
+
+
+def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers) -> None:
+    size = min(workers.size, len(missing))
+    message = f"flying {len(missing)} of {total} runs on {engine}, {size} at a time"
+    if estimate.is_long(missing, engine):
+        seconds = workers.call(estimate.simpy_cpu_seconds, estimate.trial_flights(missing))
+        if engine == "ns3" and not isinstance(seconds, Failure):
+            message += f": about {in_words(seconds * estimate.NS3_SLOWDOWN / size)}"
+            message += f" (--engine simpy would take about {in_words(seconds / size)})"
+        elif not isinstance(seconds, Failure):
+            message += f": about {in_words(seconds / size)}"
+    say(message)
+
+
+def _fly(engine: str, code: Mapping[str, Any], spec: RunSpec) -> dict[str, bytes]:
+    from ..sim import fly
+
+    same = simulator_digest(engine) == code["simulator"]
+    if spec.attack and same:
+        attack = attack_classes(spec.plugins)[spec.attack.type]
+        same = class_digest(attack, spec.plugins) == code["attacks"][spec.attack.name]
+    if not same:
+        raise InputError("its worker has another version of fanetlab, NumPy or the plug-in than this command")
+    return fly(spec, engine)

@@ -1,0 +1,59 @@
+"""The few rows of the results that a reader wants first."""
+
+import pandas as pd
+
+HEADLINE = {
+    "accuracy": "accuracy",
+    "detection_rate": "detected",
+    "false_positive_rate": "false pos.",
+    "f1": "f1",
+}
+NOT_SWEPT = (
+    *(
+        "detector",
+        "task",
+        "level",
+        "split",
+        "attack",
+        "attacker_ratio",
+        "metric",
+        "value",
+        "ci_low",
+        "ci_high",
+    ),
+    *("train_on", "engine", "dataset", "topologies"),
+)
+
+
+def swept_columns(results: pd.DataFrame) -> list[str]:
+    return [column for column in results.columns if column not in NOT_SWEPT]
+
+
+def overview(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """By split: a row per detector, level and swept value, with accuracy per attack as a mean over ratios."""
+    tables = {}
+    for split, rows in results.loc[results["metric"].isin(list(HEADLINE))].groupby("split", sort=False):
+        keys = ["detector", "level", *(name for name in swept_columns(rows) if rows[name].notna().any())]
+        rows = rows.assign(**{key: rows[key].astype(object).fillna("").astype(str) for key in keys})
+        overall, accuracy = rows.loc[rows["attack"] == "all"], rows.loc[rows["metric"] == "accuracy"]
+        table = overall.pivot_table("value", keys, "metric", sort=False)
+        table = table.loc[:, [metric for metric in HEADLINE if metric in table]].rename(columns=HEADLINE)
+        interval = accuracy.loc[accuracy["attack"] == "all"].dropna(subset="ci_low").set_index(keys)
+        if len(interval):
+            words = interval["ci_low"].map("{:.2f}".format) + "-" + interval["ci_high"].map("{:.2f}".format)
+            table.insert(1, "95%", words)
+        by_attack = accuracy.loc[accuracy["attack"] != "all"].pivot_table("value", keys, "attack", sort=False)
+        tables[str(split)] = (table.join(by_attack, rsuffix="_") if by_attack.shape[1] > 1 else table).reset_index()
+    return tables
+
+
+def headline_metrics(results: pd.DataFrame) -> dict[str, float | None]:
+    """The first detector's metrics over all cells: node level by their names, swarm level as `swarm_...`."""
+    overall = results.loc[results["attack"] == "all"]
+    own = overall.loc[overall["detector"] == overall["detector"].iloc[0]]
+    chance = overall.loc[
+        (overall["detector"] == "majority") & (overall["level"] == "node") & (overall["metric"] == "accuracy")
+    ]
+    values = own["value"].groupby(own["level"].map({"node": "", "swarm": "swarm_"}) + own["metric"], sort=False).mean()
+    values["majority_accuracy"] = chance["value"].mean()
+    return {str(name): None if pd.isna(value) else float(value) for name, value in values.items()}

@@ -1,0 +1,72 @@
+"""Which code made a result."""
+
+import platform
+import sys
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from ..attacks import Plugin, source_digest
+
+ROOT = Path(__file__).parent.parent
+LIBRARIES = (
+    "fanetlab",
+    "numpy",
+    "numba",
+    "simpy",
+    "ns3",
+    "pyarrow",
+    "pandas",
+    "torch",
+    "scikit-learn",
+    "flwr",
+)
+ENGINE_SOURCES = {"ns3": ("sim/ns3/*.py", "sim/ns3/*.h"), "simpy": ("sim/kernel/*.py",)}
+MEASURING = ("collector", "compiled", "features", "labels", "observations", "run_tables", "tally")
+
+
+def installed(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None
+
+
+def versions() -> dict[str, str]:
+    found = {library: installed(library) for library in LIBRARIES}
+    return {"python": platform.python_version()} | {name: found for name, found in found.items() if found}
+
+
+def digest_of(*patterns: str) -> str:
+    return source_digest(file for pattern in patterns for file in ROOT.glob(pattern))
+
+
+@cache
+def simulator_digest(engine: str) -> str:
+    """Covers all that decides a run's numbers, plug-ins aside. NumPy's random streams may change by release."""
+    sources = (
+        "attacks/*.py",
+        "topologies/*.py",
+        "sim/*.py",
+        *(f"collectors/{name}.py" for name in MEASURING),
+    )
+    numpy = ".".join(version("numpy").split(".")[:2])
+    return f"{digest_of(*sources, *ENGINE_SOURCES[engine])} numpy {numpy}"
+
+
+@cache
+def detector_digest() -> str:
+    libraries = [installed(name) for name in ("torch", "scikit-learn", "flwr", "numpy")]
+    return f"{digest_of('detectors/*.py', 'experiments/fits.py')} {libraries}"
+
+
+def class_digest(cls: type, plugins: tuple[Plugin, ...]) -> str:
+    """Covers the files and modules in which a plug-in's class and its bases are written."""
+    by_module = {plugin.load().__name__: plugin for plugin in plugins}
+    modules = dict.fromkeys(base.__module__ for base in cls.__mro__)
+    own = [name for name in modules if name in by_module or hasattr(sys.modules.get(name), "__file__")]
+    return " ".join(
+        by_module.get(name, by_module.get(name.partition(".")[0], Plugin(name))).digest()
+        for name in own
+        if not name.startswith("fanetlab.")
+    )

@@ -1,0 +1,188 @@
+"""Running jobs in this process, in local worker processes, or on a Dask cluster."""
+
+import itertools
+import os
+import signal
+import threading
+import time
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from ..attacks import InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    traceback: str = ""
+    """Empty if the user's input was at fault, or the process died."""
+
+
+class JobsFailed(InputError):
+    """Some jobs failed. The others' results were kept."""
+
+    def __init__(self, what: str, failures: dict[str, Failure]) -> None:
+        names: dict[str, list[str]] = {}
+        for name, failure in sorted(failures.items()):
+            names.setdefault(failure.cause, []).append(name)
+        lines = [f"{len(failures)} of the {what} failed; the finished ones are kept, and the same command retries"]
+        lines += [f"  {', '.join(jobs)}: {cause}" for cause, jobs in names.items()]
+        first = next((failure.traceback for failure in failures.values() if failure.traceback), "")
+        super().__init__("\n".join([*lines, first]).rstrip())
+        self.failures = failures
+
+
+def attempt(function: Callable[[Job], Result], job: Job) -> Result | Failure:
+    try:
+        return function(job)
+    except InputError as error:
+        return Failure(str(error))
+    except (Exception, SystemExit) as error:
+        # SimPy re-raises a copy of a process's exception; the original has the user's frames.
+        original = error.__cause__ if type(error.__cause__) is type(error) else error
+        return Failure(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(original)))
+
+
+class Workers(ABC):
+    size = 1
+
+    @abstractmethod
+    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+        """Results as they finish. Only a few jobs are under way at once, so memory stays flat."""
+
+    def call(self, function: Callable[[Job], Result], job: Job) -> Result | Failure:
+        return next(self.map(function, [job]))[1]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:  # noqa: B027
+        """Stop at once, whatever is under way."""
+
+
+class ThisProcess(Workers):
+    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+        return ((job, attempt(function, job)) for job in jobs)
+
+
+class LocalProcesses(Workers):
+    """One executor per process, so that a crash takes only its own job, which is tried once more."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._executors: dict[int, Any] = {}
+
+    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+        waiting, running = iter(jobs), {}
+
+        def start(slot: int, job: Job, is_retry: bool = False) -> None:
+            running[self._executor(slot).submit(attempt, function, job)] = (slot, job, is_retry)
+
+        for slot, job in zip(range(self.size), waiting, strict=False):
+            start(slot, job)
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                slot, job, is_retry = running.pop(future)
+                try:
+                    result = future.result()
+                except BrokenExecutor as error:
+                    self._executors.pop(slot).shutdown(kill_workers=True)
+                    if not is_retry:
+                        start(slot, job, is_retry=True)
+                        continue
+                    codes = str(error).partition("{")[2].partition("}")[0]
+                    result = Failure(f"its worker process died twice ({codes or 'no exit code'})")
+                for following in itertools.islice(waiting, 1):
+                    start(slot, following)
+                yield job, result
+
+    def _executor(self, slot: int) -> Any:
+        from loky import ProcessPoolExecutor
+
+        if slot not in self._executors:
+            self._executors[slot] = ProcessPoolExecutor(
+                1, initializer=_become_worker, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+        return self._executors[slot]
+
+    def __exit__(self, *_: object) -> None:
+        while self._executors:
+            self._executors.popitem()[1].shutdown(kill_workers=True)
+
+
+def _become_worker(parent: int) -> None:
+    def die_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    from loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**62  # loky would take a loaded dataset for a leak
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+class Cluster(Workers):
+    """Results come back over Dask's connection, so the machines share no disk."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('--scheduler needs Dask; install it with: pip install ".[cluster]"') from None
+        try:
+            self._client = Client(address, timeout="10s", set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        try:
+            self._client.wait_for_workers(1, timeout=60)
+        except TimeoutError:
+            self._client.close()
+            raise InputError(f"the scheduler has no workers; start some with: dask worker {address}") from None
+        self.size = self._threads()
+
+    def _threads(self) -> int:
+        threads: Any = self._client.nthreads()
+        return max(1, sum(threads.values()))
+
+    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+        from distributed import as_completed
+
+        waiting, running = iter(jobs), {}
+        finished: Any = as_completed(loop=self._client.loop)
+
+        def top_up() -> None:
+            for job in itertools.islice(waiting, max(0, 2 * self._threads() - len(running))):
+                future = self._client.submit(attempt, function, job, pure=False)
+                running[future] = job
+                finished.add(future)
+
+        top_up()
+        for future in finished:
+            try:
+                result = future.result()
+            except Exception as error:  # `attempt` raises nothing, so this is the cluster's own trouble
+                result = Failure(f"{type(error).__name__}: {error}")
+            yield running.pop(future), result
+            top_up()
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+
+def core_count(jobs: int | None) -> int:
+    """`jobs`, or else the cores that this process may use."""
+    from loky import cpu_count
+
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}")
+    return jobs or cpu_count()

@@ -1,0 +1,34 @@
+import os
+
+# Before Numba is imported, here or in a worker: the kernel checks no bounds otherwise.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from hypothesis import settings
+from support import SMALL, needs_ns3
+
+from fanetlab.experiments import simulate
+from fanetlab.experiments.workers import LocalProcesses
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def ns3_worker():
+    with LocalProcesses(1) as worker:
+        yield worker
+
+
+@pytest.fixture(scope="session", params=["simpy", pytest.param("ns3", marks=needs_ns3)])
+def fly(request, ns3_worker):
+    """`drawn.fly` on each engine. ns-3 stays in a process of its own, away from torch."""
+    import drawn
+
+    return drawn.Pilot(request.param, ns3_worker)
+
+
+@pytest.fixture(scope="session")
+def small_dataset(tmp_path_factory):
+    return simulate(SMALL, tmp_path_factory.mktemp("small") / "dataset", jobs=1)

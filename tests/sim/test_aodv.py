@@ -1,0 +1,103 @@
+"""RFC 3561 on drawn networks, on both engines."""
+
+import numpy as np
+import pytest
+from drawn import CHAIN, FAR_AWAY, NO_HELLO
+
+
+def test_expanding_ring_finds_the_end_of_a_chain(fly):
+    """0 - 1 - 2 - 3. The ring of radius 1 fails, and the ring of radius 3 succeeds."""
+    flight = fly(CHAIN, duration=3, window=1, packets=[(1.2, 0, 3)], aodv=NO_HELLO)
+    assert flight.per_node("SENT", "RREQ") == [2, 0, 0, 0]
+    assert flight.per_node("FORWARDED", "RREQ") == [0, 1, 1, 0]
+    assert flight.per_node("SENT", "RREP") == [0, 0, 0, 1]
+    assert flight.per_node("FORWARDED", "RREP") == [0, 1, 1, 0]
+    assert flight.per_node("FORWARDED", "DATA") == [0, 1, 1, 0]
+    assert flight.entries("SENT", "ICMP").empty
+    assert [routes[3][:2] for routes in flight.routes[:3]] == [(1, 3), (2, 2), (3, 1)]
+    assert [routes[0][:2] for routes in flight.routes[1:]] == [(0, 1), (1, 2), (2, 3)]
+    assert flight.routes[3][0].sequence == 2  # raised before each request
+    assert 0.24 < flight.delays[0] < 0.28
+
+
+def test_search_widens_backs_off_and_gives_up(fly):
+    """0 - 1     2. Rings of 1, 3, 5 and 7 hops wait 2 × 40 ms × (radius + 2); then 2.8 s and 5.6 s."""
+    flight = fly([(0, 0), (2, 0), FAR_AWAY], duration=15, packets=[(1, 0, 2)], aodv=NO_HELLO)
+    due = 1 + np.cumsum([0, 0.24, 0.40, 0.56, 0.72, 2.8, 5.6])
+    jitter = flight.entries("SENT", "RREQ", 0).second.to_numpy() - due[:-1]
+    assert np.all((jitter > -1e-9) & (jitter < 0.0101))
+    assert flight.entries("DROPPED", "DATA", 0).second.tolist() == pytest.approx([due[-1]])
+
+
+def test_relay_with_a_route_answers_and_tells_the_destination(fly):
+    """0 - 1 - 2. Node 1 knows 2 from its HELLOs."""
+    flight = fly(CHAIN[:3], packets=[(2.5, 0, 2)])
+    assert flight.per_node("SENT", "RREQ") == [1, 0, 0]
+    assert flight.per_node("FORWARDED", "RREQ") == [0, 0, 0]
+    replies = flight.entries("SENT", "RREP")[["node", "peer", "origin", "destination", "hops"]]
+    assert replies.to_numpy().tolist() == [[1, 0, 0, 2, 1], [1, 2, 2, 0, 1]]
+    assert flight.per_node("SENT", "RREP_ACK") == [1, 0, 0]
+    assert flight.routes[2][0][:2] == (1, 2)
+    assert len(flight.delays) == 1
+
+
+@pytest.mark.parametrize(
+    ("aodv", "replies"), [({"destination_only": True}, [0, 0, 1]), ({"gratuitous_reply": False}, [0, 1, 0])]
+)
+def test_reply_flags(fly, aodv, replies):
+    assert fly(CHAIN[:3], packets=[(2.5, 0, 2)], aodv=aodv).per_node("SENT", "RREP") == replies
+
+
+def test_broken_link_is_reported_along_the_precursors(fly):
+    """0 - 1 - 2 - 3, until 3 leaves. Node 2's radio finds out, and the error travels 2 → 1 → 0."""
+    packets = [(second + 0.5, 0, 3) for second in range(2, 6)]
+    flight = fly(CHAIN, duration=6, moves=[(5, 3, FAR_AWAY)], packets=packets)
+    assert len(flight.delays) == 3
+    lost = flight.entries("DROPPED", "DATA")
+    assert lost[["node", "peer"]].to_numpy().tolist() == [[2, 3]]
+    errors = flight.entries("SENT", "RERR")
+    assert errors[["node", "peer"]].to_numpy().tolist() == [[2, 1], [1, 0]]
+    assert errors.second.max() < 5.6  # long before two HELLOs are missed
+    assert all(3 not in routes for routes in flight.routes[:3])
+
+
+def test_hello_comes_once_per_interval(fly):
+    flight = fly(CHAIN[:3], duration=10, aodv={"hello_interval": 2.0})
+    assert flight.per_node("SENT", "HELLO") == [5, 5, 5]
+    assert [sorted(routes) for routes in flight.routes] == [[1], [0, 2], [1]]
+
+
+def test_unused_route_expires_and_is_then_deleted(fly):
+    """The destination grants 2.3 s, and an invalid route is kept for 3.3 s."""
+    aodv = {"my_route_timeout": 2.3, "delete_period": 3.3, "destination_only": True}
+    flight = fly(CHAIN[:3], duration=10, window=1, packets=[(1.5, 0, 2)], aodv=aodv)
+    assert flight.counts["routes_active"][:, 0].tolist() == [1, 2, 2, 1, 1, 1, 1, 1, 1, 1]
+    assert flight.counts["routes_invalid"][:, 0].tolist() == [0, 0, 0, 1, 1, 1, 1, 0, 0, 0]
+
+
+def test_requests_are_rate_limited(fly):
+    places = [(0, 0), *((50 * n, 0) for n in range(1, 6))]
+    flight = fly(places, duration=3, window=1, packets=[(1.1, 0, n) for n in range(1, 6)], aodv={"rreq_ratelimit": 3})
+    assert flight.counts["rreq_sent"][:, 0].tolist() == [0, 3, 3]
+
+
+def test_errors_are_rate_limited(fly):
+    """0 - 1 with the leaves 2, 3 and 4 around 1. They all leave, and each breaks a route of 0's."""
+    places = [(-2, 0), (0, 0), (2, 0), (2, 1), (2, -1)]
+    packets = [(time + leaf / 10, 0, leaf) for time in (2, 3, 4) for leaf in (2, 3, 4)]
+    moves = [(4, leaf, (50 * leaf, 0)) for leaf in (2, 3, 4)]
+    for limit, sent in ((10, 3), (2, 2)):
+        flight = fly(places, packets=packets, moves=moves, aodv={"rerr_ratelimit": limit})
+        assert len(flight.entries("SENT", "RERR", 1)) == sent
+
+
+def test_full_buffer_drops_its_oldest_and_sends_the_rest_in_order(fly):
+    packets = [(1 + n / 100, 0, 3) for n in range(6)]
+    flight = fly(CHAIN, packets=packets, aodv=NO_HELLO | {"max_queue_len": 4})
+    assert flight.entries("DROPPED", "DATA").sequence.tolist() == [1, 2]
+    assert flight.entries("RECEIVED", "DATA", 3).sequence.tolist() == [3, 4, 5, 6]
+
+
+def test_buffer_drops_what_has_waited_too_long(fly):
+    flight = fly(CHAIN, packets=[(1, 0, 3), (1.2, 0, 3)], aodv=NO_HELLO | {"max_queue_time": 0.15})
+    assert flight.entries("RECEIVED", "DATA", 3).sequence.tolist() == [2]
