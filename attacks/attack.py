@@ -12,6 +12,8 @@ from .errors import checked_options
 from .node import DataPacket, Node, RouteRequest
 from .plugins import snake_case
 
+Ranges = dict[str, tuple[float, float]]
+
 
 class Verdict(IntEnum):
     """What a hook wants done with a packet. Returning `None` means `PASS`."""
@@ -33,6 +35,8 @@ class Attack:
 
     name: ClassVar[str]
     """What scenarios call it. The default is the class name in snake case."""
+    search_space: ClassVar[Ranges] = {}
+    """The lowest and highest value of each setting that `evade` may try."""
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__dict__.get("name", snake_case(cls.__name__)).lower()
@@ -66,6 +70,6 @@ def _settings_model(attack: type[Attack]) -> type[BaseModel]:
     fields: dict[str, Any] = {
         name: (hint, getattr(attack, name, ...))
         for name, hint in get_type_hints(attack, include_extras=True).items()
-        if get_origin(hint) is not ClassVar and name != "name" and not name.startswith("_")
+        if get_origin(hint) is not ClassVar and name not in ("name", "search_space") and not name.startswith("_")
     }
     return create_model(attack.__name__, __config__=ConfigDict(allow_inf_nan=False), **fields)

@@ -6,7 +6,7 @@ from .attack import Attack
 from .errors import InputError
 from .plugins import Plugin, plugin_members
 
-BUILT_IN = (Plugin(f"{__package__}.sinkhole"), Plugin(f"{__package__}.flooding"))
+BUILT_IN = tuple(Plugin(f"{__package__}.{module}") for module in ("sinkhole", "flooding", "forged_errors"))
 
 
 def attack_classes(plugins: Iterable[Plugin] = ()) -> dict[str, type[Attack]]:

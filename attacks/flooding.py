@@ -1,12 +1,12 @@
 """The route request flood."""
 
 from collections.abc import Generator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import simpy
 from pydantic import Field
 
-from .attack import Attack
+from .attack import Attack, Ranges
 from .node import Node
 
 
@@ -17,6 +17,7 @@ class Flooding(Attack):
     """Requests in a burst."""
     period: Annotated[float, Field(ge=0.001)] = 3.0
     """Seconds between bursts."""
+    search_space: ClassVar[Ranges] = {"burst": (1, 20), "period": (1.0, 60.0)}
 
     def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
         # Flooders that began together would jam each other instead of the swarm.

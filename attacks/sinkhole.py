@@ -1,10 +1,10 @@
 """Attacks that attract traffic with forged route replies."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from .attack import Attack, Verdict
+from .attack import Attack, Ranges, Verdict
 from .node import DataPacket, Node, RouteRequest
 
 
@@ -13,9 +13,12 @@ class Sinkhole(Attack):
 
     boost: Annotated[int, Field(ge=0, le=100_000)] = 1000
     """How far the forged sequence number lies above the one asked for."""
+    answer_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of requests that it answers."""
+    search_space: ClassVar[Ranges] = {"boost": (1, 1000), "answer_rate": (0.02, 1.0)}
 
     def on_route_request(self, node: Node, request: RouteRequest) -> Verdict:
-        if request.destination == node.id:
+        if request.destination == node.id or (self.answer_rate < 1 and node.rng.random() >= self.answer_rate):
             return Verdict.PASS
         node.send_route_reply(request, sequence=request.sequence + self.boost, hops=1)
         return Verdict.DROP
@@ -29,3 +32,14 @@ class Blackhole(Sinkhole):
 
     def on_data(self, node: Node, packet: DataPacket) -> Verdict:
         return Verdict.DROP
+
+
+class Grayhole(Sinkhole):
+    """A sinkhole that drops some of the data."""
+
+    drop_rate: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The chance that a packet is dropped."""
+    search_space: ClassVar[Ranges] = Sinkhole.search_space | {"drop_rate": (0.1, 1.0)}
+
+    def on_data(self, node: Node, packet: DataPacket) -> Verdict:
+        return Verdict.DROP if node.rng.random() < self.drop_rate else Verdict.ADOPT

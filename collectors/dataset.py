@@ -17,9 +17,18 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+CHECKSUMS = "SHA256SUMS"
 RUN_TABLES = ("links", "windows", "runs")
 """In the order of writing: a run that is in `runs` is whole."""
 TOPOLOGY_TABLES = ("reach", "topologies")
+TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
+IMPORTED = "table"
+"""The `engine` of a dataset that was not simulated."""
+
+
+def swept_cell(value: Any) -> Any:
+    """A swept value as the tables hold it."""
+    return json.dumps(value) if isinstance(value, list | dict) else value
 
 
 def part_path(folder: Path, table: str, run: str) -> Path:
@@ -34,7 +43,8 @@ class Dataset:
         if not (self.folder / MANIFEST).exists() and (self.folder / "dataset" / MANIFEST).exists():
             self.folder /= "dataset"  # the output of `fanetlab run`
         self.manifest = read_versioned_json(self.folder / MANIFEST, "dataset", FORMAT_VERSION)
-        if not {"engine", "runs", "features"} <= self.manifest.keys():
+        described = "source" if self.manifest.get("engine") == IMPORTED else "scenario"
+        if not {"engine", "runs", "features", described} <= self.manifest.keys():
             raise InputError(f"{self.folder / MANIFEST} is truncated or damaged")
         self.run_names = sorted(path.stem for path in (self.folder / "runs").glob("*.parquet"))
         if len(self.run_names) != self.manifest["runs"]:
@@ -43,12 +53,20 @@ class Dataset:
                 "Repeat the command that began it to finish it"
             )
 
+    @classmethod
+    def of(cls, dataset: Dataset | str | Path) -> Dataset:
+        return dataset if isinstance(dataset, Dataset) else cls(dataset)
+
     def __repr__(self) -> str:
         return f"Dataset({str(self.folder)!r})"
 
     @property
     def engine(self) -> str:
         return self.manifest["engine"]
+
+    @property
+    def is_imported(self) -> bool:
+        return self.engine == IMPORTED
 
     @property
     def features(self) -> list[str]:
@@ -60,6 +78,11 @@ class Dataset:
 
     @property
     def identity(self) -> str:
+        """What results cite: the content id once it is frozen."""
+        return self.manifest.get("content_id") or self.made_by
+
+    @property
+    def made_by(self) -> str:
         """The same for datasets that were made in the same way."""
         made_by = {key: self.manifest.get(key) for key in ("engine", "scenario", "code", "source")}
         return hashlib.sha256(json.dumps(made_by, sort_keys=True).encode()).hexdigest()[:16]
@@ -80,9 +103,20 @@ class Dataset:
         """The table `name`, or only some of its columns or runs."""
         import pyarrow as pa
 
-        if runs is None:
-            runs = sorted(set(self.runs["clean_run"])) if name in TOPOLOGY_TABLES else self.run_names
-        return pa.concat_tables(self.part(name, run, columns) for run in runs).to_pandas()
+        return pa.concat_tables(self.part(name, run, columns) for run in runs or self.parts_of(name)).to_pandas()
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return ("windows", "runs") if self.is_imported else TABLES
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        lines = (self.folder / CHECKSUMS).read_text("utf-8", "replace").splitlines()
+        return {line[66:]: line[:64] for line in lines}
+
+    def parts_of(self, table: str) -> list[str]:
+        """The runs that have a file in `table`."""
+        return sorted(set(self.runs["clean_run"])) if table in TOPOLOGY_TABLES else self.run_names
 
     def cpu_seconds(self) -> dict[str, float]:
         """What each run cost, start-up aside. It is kept beside the tables, as it differs every time."""
@@ -95,6 +129,10 @@ class Dataset:
 
         path = part_path(self.folder, name, run)
         try:
+            if self.manifest.get("content_id"):
+                digest = hashlib.sha256(path.read_bytes()).hexdigest()
+                if digest != self._checksums.get(f"{name}/{path.name}"):
+                    raise InputError(f"{path} is damaged: it differs from when the dataset was frozen")
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 return file.read(columns, use_threads=False)
         except (OSError, pa.ArrowException):

@@ -28,8 +28,12 @@ class DatasetWriter:
         refuse_foreign(folder, MANIFEST, "dataset")
         with sole_writer(folder):
             writer, old = cls(folder), existing_manifest(folder)
+            if old and old.get("content_id"):
+                if old["engine"] != manifest["engine"] or old["scenario"] != manifest["scenario"]:
+                    raise InputError(f"{folder} is frozen, and holds another scenario; choose another folder")
+                manifest = old
             # With nothing flown yet there is nothing to protect, and a mended plug-in may start afresh.
-            if old and any(folder.glob("*/*.parquet")):
+            elif old and any(folder.glob("*/*.parquet")):
                 writer._refuse_mixing(old, manifest)
                 manifest["versions"] = old["versions"]
             if manifest != old:
@@ -59,6 +63,8 @@ class DatasetWriter:
     def _changed_code(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         if old["simulator"] != new["simulator"]:
             return "fanetlab's simulator, NumPy or ns-3"
+        if old["tracks"] != new["tracks"]:
+            return "a file of flights"
         for attack, digest in old["attacks"].items():
             if new["attacks"][attack] != digest and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
                 return f"the attack {attack!r}"

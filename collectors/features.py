@@ -11,14 +11,16 @@ class Feature(NamedTuple):
     integer: bool = True
     at_least: tuple[str, ...] = ()
     """Features whose sum this one never falls below."""
+    exactly: bool = False
+    """Whether it always equals that sum."""
 
 
 def _group(group: str, unit: str, **meanings: str) -> list[Feature]:
     return [Feature(name, group, unit, meaning) for name, meaning in meanings.items()]
 
 
-def _total(name: str, meaning: str, *parts: str) -> Feature:
-    return Feature(name, "All AODV", "packets", meaning, at_least=parts)
+def _total(name: str, meaning: str, *parts: str, exactly: bool = False) -> Feature:
+    return Feature(name, "All AODV", "packets", meaning, at_least=parts, exactly=exactly)
 
 
 FEATURES = (
@@ -69,7 +71,13 @@ FEATURES = (
         "AODV packets received for this node, with HELLO and reply acknowledgements",
         *("rreq_received", "rrep_received", "rerr_received"),
     ),
-    _total("control_to_forward", "AODV packets received for another node", "rreq_to_forward", "rrep_to_forward"),
+    _total(
+        "control_to_forward",
+        "AODV packets received for another node",
+        "rreq_to_forward",
+        "rrep_to_forward",
+        exactly=True,
+    ),
     _total(
         "control_sent",
         "AODV packets originated, with HELLO and reply acknowledgements",

@@ -1,6 +1,5 @@
 """One finished run as Parquet files, one for each table that it adds to."""
 
-import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ..topologies import RunSpec, Topology, hops_to_ground
 from .collector import Collector
+from .dataset import swept_cell
 from .features import FEATURE_NAMES, LINK_FEATURE_NAMES
 from .labels import PHASES, label_windows
 
@@ -26,7 +26,7 @@ def run_files(
     began_cpu_s: float,
 ) -> dict[str, bytes]:
     """Parquet bytes by table name. A clean run also describes its topology."""
-    swept = {key: json.dumps(value) if isinstance(value, list | dict) else value for key, value in spec.swept.items()}
+    swept = {key: swept_cell(value) for key, value in spec.swept.items()}
     of_topology = {"topology": spec.topology, **swept}
     of_run = {
         "run": spec.name,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -23,12 +24,16 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
 
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = quoted(table[name].infer_objects()) if _is_text(table[name]) else table[name]
+        kind = pd.api.types.infer_dtype(table[name])
+        if kind == "mixed":  # lists of nodes
+            safe[name] = quoted(table[name].map(_spelt_out))
+        elif kind not in ("boolean", "integer", "floating", "empty"):
+            safe[name] = quoted(table[name])
     return safe.set_axis(list(quoted(pd.Series(table.columns))), axis="columns")
 
 
-def _is_text(column: Any) -> bool:
-    return pd.api.types.infer_dtype(column) not in ("boolean", "integer", "floating", "empty")
+def _spelt_out(cell: Any) -> Any:
+    return " ".join(map(str, cell)) if np.ndim(cell) else cell
 
 
 def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:

@@ -95,7 +95,10 @@ class StackedClients:
     def _can_stack(self) -> bool:
         """A user's model may do what vmap cannot, such as branch on its input."""
         state = {name: value.detach()[None].clone() for name, value in state_tensors(self._network).items()}
+        if getattr(self._network, "is_large", False):  # stacking pays only for small ones
+            return False
         try:
+            self._network.train()
             self._stacked(state, self._examples.inputs[None, :2])
         except RuntimeError:
             return False

@@ -14,16 +14,24 @@ from sklearn.pipeline import Pipeline
 from ..collectors import InputError, checked_options, snake_case, unknown_name
 from .baselines import BASELINES
 from .detector import Classifier, Detector, Majority
+from .difs import Difs
+from .feature_fusion import CnnLstm
 from .federated import Federated, FewShotFederated, Local
-from .models import MODELS, split_spec
-from .neural import Central
+from .models import MODELS, ModelSpec, split_spec
+from .neural import Central, Neural
+from .sentinel import Sentinel
+from .weighted_vote import WeightedVote
 
 BUILT_IN: dict[str, Any] = {
     "majority": Majority,
+    "sentinel": Sentinel,
     "central": Central,
     "local": Local,
     "fl": Federated,
     "fsfl": FewShotFederated,
+    "difs_cnn": Difs,
+    "wv_cnn": WeightedVote,
+    "cnn_lstm": CnnLstm,
     **BASELINES,
 }
 
@@ -61,8 +69,8 @@ class Catalogue:
         found = _scikit_learn_class(name) if name.startswith("sklearn.") else self.detectors.get(name.lower())
         if found is None:
             raise InputError(unknown_name("detector", name, [*self.detectors, *self.models]))
-        if "model" in options and isinstance(found, type) and issubclass(found, Central | Local | Federated):
-            options["model"] = self._model(options["model"])
+        if "model" in options and isinstance(found, type) and issubclass(found, Neural):
+            options["model"] = self._model(options["model"], found.model)
         if isinstance(found, type) and issubclass(found, Detector):
             checked = checked_options(_options_model(found), name, options)
             detector = found(**checked)
@@ -72,10 +80,10 @@ class Catalogue:
             detector.set_params(seed=seed + options.get("seed", 0))
         return detector
 
-    def _model(self, model: Any) -> Any:
+    def _model(self, model: Any, usual: ModelSpec) -> Any:
         if not isinstance(model, str | type | dict):
             raise InputError(f"model: give a name, or a mapping with `type` (got {model!r})")
-        kind, sizes = split_spec(model)
+        kind, sizes = split_spec({"type": usual} | model if isinstance(model, dict) else model)
         if not isinstance(kind, type) and kind not in self.models:
             raise InputError(unknown_name("model", kind, self.models))
         return {"type": self.models.get(kind, kind), **sizes}  # pyright: ignore[reportCallIssue, reportArgumentType]

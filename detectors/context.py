@@ -19,7 +19,8 @@ class Past:
 
     values: NDArray[np.float32]
     features: list[str]
-    previous: NDArray[np.int32]
+    time: NDArray[np.float64]
+    previous: NDArray[np.int32] | None
     """The same node's row one window earlier, or the row itself where there is none."""
     links: Callable[[int], pd.DataFrame]
     """By run key."""
@@ -58,20 +59,36 @@ class Context:
         arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays)
 
+    @property
+    def has_history(self) -> bool:
+        """False for an imported table and for `locate`, whose rows follow no node through time."""
+        return self._past is not None and self._past.previous is not None
+
     def history(self, X: pd.DataFrame, steps: int) -> NDArray[np.float32]:
         """Each row after its node's `steps - 1` previous windows, as (rows, steps, features).
 
         History never crosses a run or a split. Where it runs out, the oldest window is repeated.
         """
         sequences = np.repeat(X.to_numpy(np.float32)[:, None], steps, axis=1)
-        if self._past is not None and self._rows is not None:
-            columns = [self._past.features.index(name) for name in X.columns]
-            rows = self._rows
-            for step in reversed(range(steps - 1)):
-                rows = self._past.previous[rows]
-                earlier = self._past.values[rows][:, columns]
-                sequences[:, step] = np.where((rows != self._rows)[:, None], earlier, sequences[:, step])
+        if self._past is not None and self.has_history:
+            columns, earlier = [self._past.features.index(name) for name in X.columns], self._earlier_rows(steps)
+            for step in range(steps - 1):
+                is_earlier = earlier[:, step] != self._rows
+                sequences[is_earlier, step] = self._past.values[earlier[is_earlier, step]][:, columns]
         return sequences
+
+    def history_times(self, steps: int) -> NDArray[np.float64]:
+        """The `time` of each window in `history`, as (rows, steps)."""
+        if self._past is None or not self.has_history:
+            return np.repeat(self.time[:, None], steps, axis=1)
+        return self._past.time[self._earlier_rows(steps)]
+
+    def _earlier_rows(self, steps: int) -> NDArray[np.intp]:
+        assert self._past is not None and self._past.previous is not None and self._rows is not None
+        rows = [self._rows]
+        while len(rows) < steps:
+            rows.append(self._past.previous[rows[-1]])
+        return np.column_stack(rows[::-1])
 
     def links_by_run(self) -> Iterator[tuple[int, pd.DataFrame]]:
         """Each run's key with its part of `links`, which is far smaller than the whole."""

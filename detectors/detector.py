@@ -1,7 +1,7 @@
 """The detector interface, and the adapter for scikit-learn's classifiers."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -14,11 +14,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .context import Context
+from .sampling import resample
 
 Labels = NDArray[Any]
 """Class numbers from 0, with none skipped. 0 is the benign class."""
 Probabilities = NDArray[Any]
 """One row per row of X, one column per class."""
+Differentiable = Callable[[Any, Any], Any]
+"""Takes a tensor of feature values, and one that says for which rows of X they stand in. Returns logits."""
 
 
 class Detector(BaseEstimator):
@@ -37,6 +40,10 @@ class Detector(BaseEstimator):
     def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
         """The answers of each model that is scored on its own. Only `local` has more than one."""
         yield self.predict_proba(X, context)
+
+    def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
+        """Each member as a torch function of these rows, if it is one. Others are attacked by transfer."""
+        return []
 
     def costs(self) -> dict[str, float]:
         """Figures for `results.csv`, once fitted."""
@@ -82,7 +89,7 @@ class Classifier(Detector):
         elif has_fit_parameter(last, "sample_weight"):
             estimator.fit(X, y, **{f"{prefix}sample_weight": context.weight})
         else:
-            drawn = np.random.default_rng(self.seed).choice(len(y), len(y), p=context.weight / context.weight.sum())
+            drawn = resample(context.weight, len(y), np.random.default_rng(self.seed))
             rows = np.append(drawn, np.unique(y, return_index=True)[1])  # no class may go missing
             estimator.fit(X.iloc[rows], y[rows])
         return self

@@ -12,16 +12,19 @@ from .detector import Detector
 from .prepared import Prepared
 from .problem import Mask, Problem, Trial
 from .sampling import spread
+from .selection import USUAL_SHARE, Selector
 
 
 @dataclass(frozen=True)
 class Supply:
-    """How much of the training side a detector gets."""
+    """How much of the training side a detector gets: which clients, rows and features."""
 
     clients: int | Literal["all"] | None = None
     """Default: as many as the swarm has UAVs."""
     max_rows: int | None = None
     seed: int = 0
+    select: Selector | None = None
+    keep: float = USUAL_SHARE
 
 
 def fit_detector(
@@ -49,7 +52,8 @@ def fit_detector(
         raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
     X, context = problem.present(rows, side, weight)
     began = time.process_time()
-    fitted = Prepared(detector, len(problem.classes)).fit(X, y, context)
+    fitted = Prepared(detector, len(problem.classes), supply.select, supply.keep, supply.seed)
+    fitted.fit(X, y, context, problem.texts)
     return fitted, time.process_time() - began
 
 

@@ -3,13 +3,25 @@
 import importlib
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..collectors import InputError, unknown_name
 
+
+class BuiltIn(NamedTuple):
+    module: str
+    name: str
+    about: str
+
+
 MODELS = {
-    "cnn": "small_networks.Cnn",
-    "dnn": "small_networks.Dnn",
+    "cnn": BuiltIn("small_networks", "Cnn", "The few-shot paper's CNN: filters, kernel, hidden, dropout."),
+    "dnn": BuiltIn("small_networks", "Dnn", "The few-shot paper's DNN: width, layers."),
+    "ecn": BuiltIn("small_networks", "Ecn", "A member of wv_cnn: filters, kernel, hidden, dropout, pool."),
+    "deep_cnn": BuiltIn("large_networks", "DeepCnn", "The CNN of difs_cnn: filters, dense, dropout."),
+    "fusion": BuiltIn(
+        "large_networks", "Fusion", "The model of cnn_lstm: key, mapper, steps, filters, units, dropout."
+    ),
 }
 
 ModelSpec = str | type | dict[str, Any]
@@ -27,7 +39,7 @@ def model_class(kind: str | type) -> type:
         return kind
     if kind not in MODELS:
         raise InputError(unknown_name("model", kind, MODELS))
-    module, name = MODELS[kind].split(".")
+    module, name, _ = MODELS[kind]
     return getattr(importlib.import_module(f".{module}", __package__), name)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from .context import Context
-from .detector import Detector, Labels, Probabilities
+from .detector import Detector, Differentiable, Labels, Probabilities
 from .models import ModelSpec, build_model
 from .sampling import take_shots
 
@@ -25,6 +25,7 @@ Positive = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 ROWS_AT_ONCE = 65_536
 VALIDATION_SHARE = 0.15
+MOST_VALIDATION_ROWS = 20_000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -138,6 +139,9 @@ class Neural(Detector):
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
         return np.divide(sum(self.predict_members(X, context)), len(self.states_), dtype=np.float32)
 
+    def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
+        return [member.on(self.inputs(member, X, context)) for member in self.members()]
+
     def costs(self) -> dict[str, float]:
         return {"model_bytes": self.states_[0].nbytes}
 
@@ -202,4 +206,4 @@ class Central(Neural):
         if not self.patience:
             return examples, None
         training, validation = context.hold_out(VALIDATION_SHARE, self.seed)
-        return examples.take(training), examples.take(validation)
+        return examples.take(training), examples.take(validation[:: 1 + len(validation) // MOST_VALIDATION_ROWS])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .context import Context, Past, Rows
 
-Task = Literal["detect", "classify", "self"]
+Task = Literal["detect", "classify", "self", "locate"]
 Mask = NDArray[np.bool_]
 UNSCORED = -1
 
@@ -46,7 +46,8 @@ class Problem:
     group: NDArray[np.int32]
     """Topologies that share flights share a group."""
     client: NDArray[np.int32]
-    previous: NDArray[np.int32]
+    previous: NDArray[np.int32] | None
+    """The same node's row one window earlier, or the row itself. None if rows have no history."""
     moment: NDArray[np.int32]
     """The same for all nodes' rows of one run and window."""
     draw: NDArray[np.int32]
@@ -62,10 +63,24 @@ class Problem:
     federation: int | None
     """How many do by default, or None for all rows."""
     balanced: bool = True
-    """Whether a trial's benign and malicious rows count equally."""
+    """Whether a trial's benign and malicious rows count equally. Otherwise each row counts once."""
+    is_table: bool = False
+    reserved: Mask | None = None
+    """The rows of a test file."""
+    texts: dict[str, dict[float, str]] = field(default_factory=dict)
+    """What the codes in a table's text columns stand for."""
     connected: Mask | None = None
     """Under `over_swarm`: whether a row's node had a path to the ground station."""
     links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
+
+    @property
+    def groups(self) -> int:
+        """How many there are, a test file aside."""
+        return len(self.topologies) - (self.reserved is not None)
+
+    @property
+    def trainable(self) -> Mask:
+        return np.ones(len(self.y), bool) if self.reserved is None else ~self.reserved
 
     def weights(self, rows: Rows) -> NDArray[np.float64]:
         """They sum to 1 over a trial's rows."""
@@ -86,32 +101,39 @@ class Problem:
 
     def present(self, rows: Rows, side: Mask, weight: NDArray[Any] | None = None) -> tuple[pd.DataFrame, Context]:
         """Rows as a detector gets them: for training if they have a `weight`. Only `side` is visible."""
-        previous = np.where(side[self.previous], self.previous, np.arange(len(side), dtype=np.int32))
+        previous = self.previous
+        if previous is not None:
+            previous = np.where(side[previous], previous, np.arange(len(side), dtype=np.int32))
 
         def visible_links(run: int) -> pd.DataFrame:
             first, end = np.searchsorted(self.run, [run, run + 1])
-            links = self.links(run)
-            return (
-                links if side[first:end].all() else links.loc[links["time"].isin(self.time[first:end][side[first:end]])]
-            )
+            links, visible = self.links(run), side[first:end]
+            if visible.all():
+                return links
+            if self.task == "locate":
+                return links.loc[links["neighbour"].isin(self.node[first:end][visible])]
+            return links.loc[links["time"].isin(self.time[first:end][visible])]
 
         context = Context(
             *(keys[rows] for keys in (self.run, self.group, self.client, self.node, self.time)),
             weight=np.ones(len(rows)) if weight is None else weight / weight.mean(),
             connected=None if weight is None or self.connected is None else self.connected[rows],
             _rows=rows,
-            _past=Past(self.X, self.features, previous, visible_links),
+            _past=Past(self.X, self.features, self.time, previous, visible_links),
         )
         return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
 
     def describe(self, rows: Rows) -> pd.DataFrame:
         """The columns by which the user knows these rows."""
         run = pd.Categorical.from_codes(self.run[rows], pd.Index(self.run_names))
-        return pd.DataFrame({"run": run, "node": self.node[rows], "time": self.time[rows]})
+        if self.is_table:
+            return pd.DataFrame({"run": run, "row": self.time[rows].astype(int)})
+        keys = pd.DataFrame({"run": run, "node": self.node[rows]})
+        return keys if self.task == "locate" else keys.assign(time=self.time[rows])
 
     def with_shuffled_labels(self, seed: int) -> Self:
         """Labels that say nothing about the rows. Any score above chance on these is a leak."""
-        rng, y = np.random.default_rng(seed), self.y.copy()
+        rng, y = np.random.default_rng([seed, 1]), self.y.copy()  # not the stream of a random split
         scored = np.flatnonzero(y != UNSCORED)
         has_swarm_level = any(trial.swarm_rows is not None for trial in self.trials)
         units = self.moment[scored] if has_swarm_level else scored

@@ -30,6 +30,13 @@ def spread(weight: NDArray[Any], count: int, rng: np.random.Generator) -> tuple[
     return rows, weight[rows] / chance[rows]
 
 
+def resample(weight: NDArray[Any], most: int, rng: np.random.Generator) -> Rows:
+    """Rows that count equally, for methods that take no weights. Heavy rows may repeat."""
+    if np.ptp(weight) == 0:
+        return np.sort(rng.permutation(len(weight))[:most])
+    return np.sort(rng.choice(len(weight), min(most, len(weight)), p=weight / weight.sum()))
+
+
 def take_shots(
     y: NDArray[Any], context: Context, shots: int, seed: int, at_most: bool = False
 ) -> tuple[Rows, NDArray[np.float64]]:

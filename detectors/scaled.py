@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from .detector import Differentiable
 from .torch_runtime import tensor
 
 
@@ -24,3 +26,15 @@ class Scaled(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.network(scale(inputs, self.mean, self.deviation))
+
+    def ending_in(self, inputs: Tensor, values: Tensor) -> Tensor:
+        """`inputs` with other values in the current window. An adversary cannot rewrite history."""
+        return values if inputs.ndim == 2 else torch.cat([inputs[:, :-1], values[:, None]], 1)
+
+    def on(self, inputs: Tensor) -> Differentiable:
+        def answer(values: Tensor, rows: Tensor) -> Tensor:
+            # cuDNN's recurrent layers have no gradient outside training.
+            with torch.backends.cudnn.flags(enabled=self.steps == 1, deterministic=True):
+                return self(self.ending_in(inputs[rows], values))
+
+        return answer

@@ -100,6 +100,8 @@ class _Sheet:
             marks["false_alarms_per_hour"] = (
                 float(np.mean(predicted[self.in_clean_run] > 0)) * 3600 / self.trial.window_s
             )
+        if self.problem.task == "locate" and self.in_clean_run.any():
+            marks["accused_in_clean_runs"] = float(np.mean(predicted[self.in_clean_run] > 0))
         if self.trial.window_s and is_attack.any():
             marks |= self._first_alarms(is_attack, predicted > 0)
         for metric, value in marks.items():
@@ -123,6 +125,7 @@ class _Sheet:
         benign, malicious = windows(self.y == 0), windows(self.y > 0)
         chances = {
             "accuracy": benign + malicious,
+            "accused_in_clean_runs": windows(self.in_clean_run),
             "detection_rate": malicious,
             "false_positive_rate": benign,
             "false_alarms_per_hour": windows(self.in_clean_run) * (self.trial.window_s or 0) / 3600,
@@ -133,4 +136,9 @@ class _Sheet:
             known = [value for value in values if not np.isnan(value)]
             value = float(np.mean(known)) if known else np.nan
             records.append(keys | {"metric": metric, "value": value, "chances": chances.get(metric, 0)})
+        if self.problem.is_table and self.problem.task == "classify":
+            for label in np.flatnonzero(self.confusion.sum(axis=1)):
+                recall = self.confusion[label, label] / self.confusion[label].sum()
+                name = self.problem.classes[label]
+                records.append(keys | {"attack": name, "metric": "class_recall", "value": float(recall), "chances": 0})
         return records

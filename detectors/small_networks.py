@@ -1,4 +1,4 @@
-"""The two models of Ceviz, Sen and Sadioglu (Table 2), and their pairwise head (equations 1 and 2)."""
+"""The few-shot paper's two models (Table 2) and pairwise head (equations 1 and 2), and the voting CNNs."""
 
 from typing import Any, ClassVar
 
@@ -55,6 +55,35 @@ class Dnn(nn.Sequential):
     def __init__(self, features: int, classes: int, width: int = 10, layers: int = 2) -> None:
         hidden = [part for n in range(layers) for part in (nn.Linear(width if n else features, width), nn.ReLU())]
         super().__init__(*hidden, nn.Linear(width if layers else features, classes))
+
+
+class Ecn(nn.Module):
+    """A member of the weighted vote: one convolution along the features, and perhaps a hidden layer."""
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        filters: int = 5,
+        kernel: int = 4,
+        hidden: int = 0,
+        dropout: float = 0,
+        pool: int = 1,
+    ) -> None:
+        super().__init__()
+        self.kernel, self.pool = kernel, pool
+        self.convolution = nn.Linear(kernel, filters) if filters else None
+        width = filters * -(-max(1, features - kernel + 1) // pool) if filters else features
+        dense = [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(dropout)] if hidden else []
+        self.head = nn.Sequential(*dense, nn.Linear(hidden or width, classes))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.convolution is None:
+            return self.head(rows)
+        maps = self.convolution(sliding_windows(rows, self.kernel)).relu()
+        if self.pool > 1:
+            maps = functional.max_pool1d(maps.mT, self.pool, ceil_mode=True)
+        return self.head(maps.flatten(1))
 
 
 class Pairwise(nn.Module):

@@ -8,7 +8,7 @@ import numpy as np
 from ..collectors import InputError
 from .problem import Mask, Problem
 
-SplitKind = Literal["topology", "random", "kfold", "time"]
+SplitKind = Literal["topology", "random", "kfold", "time", "file", "transfer", "retrained"]
 USUAL_FOLDS = 5
 
 
@@ -19,22 +19,38 @@ class Split:
     test_share: float = 0.2
     seed: int = 0
 
-    def count(self, topologies: int) -> int:
-        """How many folds there are."""
+    @classmethod
+    def usual(cls, groups: int, is_table: bool, has_test_file: bool) -> SplitKind:
+        """The strictest that the data allows."""
+        return "file" if has_test_file else "random" if is_table and groups < 2 else "topology"
+
+    def count(self, groups: int) -> int:
+        """How many folds there are, given the number of topologies or of a table's groups."""
         if self.kind != "topology":
             return (self.folds or USUAL_FOLDS) if self.kind == "kfold" else 1
-        folds = self.folds or max(2, min(USUAL_FOLDS, topologies))
-        if topologies < folds:
+        folds = self.folds or max(2, min(USUAL_FOLDS, groups))
+        if groups < folds:
             raise InputError(
-                f"{folds} folds by topology need at least {folds} topologies with different flights, and there "
-                f"{'is 1' if topologies == 1 else f'are {topologies}'}; add topologies, lower evaluation.folds, "
-                "or choose another evaluation.split"
+                f"{folds} folds by topology need at least {folds} topologies with different flights (or groups "
+                f"of a table), not {groups}; add some, lower evaluation.folds, or choose another evaluation.split"
             )
         return folds
 
-    def test_side(self, problem: Problem, fold: int) -> Mask:
-        """All other rows are the training side. No label or feature decides it."""
-        folds = self.count(len(problem.topologies))
+    def sides(self, problem: Problem, fold: int) -> tuple[Mask, Mask]:
+        """The training and the test rows. No label or feature decides them. Only `file` uses a test file."""
+        if self.kind in ("transfer", "retrained"):  # the test rows are another dataset
+            return problem.trainable, np.zeros(len(problem.y), bool)
+        if self.kind == "time" and problem.task == "locate":
+            raise InputError("the task `locate` gives one verdict per run, so it cannot be split by time")
+        if self.kind == "file":
+            if problem.reserved is None:
+                raise InputError("the split `file` needs a table that was imported with --test")
+            return problem.trainable, problem.reserved
+        test = self._test_side(problem, fold)
+        return problem.trainable & ~test, problem.trainable & test
+
+    def _test_side(self, problem: Problem, fold: int) -> Mask:
+        folds = self.count(problem.groups)
         if self.kind == "topology":
             return problem.group % folds == fold
         if self.kind == "time":
@@ -43,6 +59,6 @@ class Split:
             np.maximum.at(ends, problem.run, problem.time)
             return problem.time > (ends - self.test_share * (ends - first))[problem.run]
         # A window goes to one side with all its nodes and twins, or the swarm could not be scored.
-        units = problem.draw.max() + 1
-        rank = np.random.default_rng(self.seed).permutation(units)[problem.draw]
+        units = problem.draw[problem.trainable].max() + 1
+        rank = np.random.default_rng(self.seed).permutation(units)[problem.draw % units]
         return rank % folds == fold if self.kind == "kfold" else rank < round(self.test_share * units)

@@ -4,78 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import DisjointSet
 
 from ..collectors import Dataset, InputError
 from ..collectors.labels import UNSCORED_PHASES
 from .problem import UNSCORED, Problem, Task, Trial
-
-LARGEST_SWARM = 4096
-
-
-class Runs:
-    """A dataset's runs, in an order that says nothing about them. A run's key is its position."""
-
-    def __init__(self, dataset: Dataset, attackers_lie: bool) -> None:
-        self.dataset, self.attackers_lie = dataset, attackers_lie
-        table = dataset.runs.sample(frac=1, random_state=0)
-        self.records: list[dict[Any, Any]] = table.to_dict("records")
-        keys = {run["run"]: key for key, run in enumerate(self.records)}
-        self.twins = [keys[run["clean_run"]] for run in self.records]
-
-        joined = DisjointSet([*table["topology"], *table["fingerprint"]])
-        for run in self.records:
-            joined.merge(run["topology"], run["fingerprint"])
-        first = {n: min(m for m in joined.subset(n) if not isinstance(m, str)) for n in set(table["topology"])}
-        self.topologies = sorted(set(first.values()))
-        self.groups = [self.topologies.index(first[run["topology"]]) for run in self.records]
-        self.fingerprints = [{m for m in joined.subset(n) if isinstance(m, str)} for n in self.topologies]
-
-    def scored(self) -> list[int]:
-        """The attacked runs, or the clean ones if there are no others."""
-        attacked = [key for key, twin in enumerate(self.twins) if key != twin]
-        return sorted(attacked or self.twins, key=lambda key: self.records[key]["run"])
-
-    def cell(self, key: int) -> dict[str, Any]:
-        columns = ("attack", "attacker_ratio", *self.dataset.scenario.sweep)
-        return {name: None if pd.isna(value := self.records[key][name]) else value for name in columns}
-
-    def liars(self, key: int) -> Sequence[int]:
-        return self.records[key]["attackers"] if self.attackers_lie else []
-
-    def links(self, key: int) -> pd.DataFrame:
-        """What the nodes report. A liar reports what it saw in the clean twin."""
-
-        def read(key: int) -> pd.DataFrame:
-            return self.dataset.part("links", self.records[key]["run"]).drop_columns(["run", "topology"]).to_pandas()
-
-        links, liars = read(key), self.liars(key)
-        if not len(liars):
-            return links
-        invented = read(self.twins[key])
-        reports = pd.concat([links.loc[~links["node"].isin(liars)], invented.loc[invented["node"].isin(liars)]])
-        return reports.iloc[np.lexsort((reports["node"], reports["time"]))].reset_index(drop=True)
+from .runs import Runs
 
 
-def swarm_problem(dataset: Dataset, task: Task, attackers_lie: bool = True, over_swarm: bool = False) -> Problem:
-    runs = Runs(dataset, attackers_lie and task != "self")
-    attacks = sorted(set(dataset.runs["attack"]) - {"none"})
+def swarm_problem(
+    datasets: Sequence[Dataset], task: Task, attackers_lie: bool = True, over_swarm: bool = False
+) -> Problem:
+    runs, features = Runs(datasets, attackers_lie and task != "self"), datasets[0].features
+    attacks = sorted({run["attack"] for run in runs.records} - {"none"})
     classes = {"detect": ["none", "attack"], "classify": ["none", *attacks], "self": ["honest", "attacker"]}[task]
-    sizes = [dataset.part("windows", run["run"], ["node"]).num_rows for run in runs.records]
+    sizes = [runs.part("windows", key, ["node"]).num_rows for key in range(len(runs.records))]
     ends = np.cumsum(sizes)
     spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
-    X = np.empty((ends[-1], len(dataset.features)), np.float32)
+    X = np.empty((ends[-1], len(features)), np.float32)
     y, node, time = np.empty(len(X), np.int16), np.empty(len(X), np.int32), np.empty(len(X))
     previous, draw = np.empty(len(X), np.int32), np.empty(len(X), np.int32)
     connected, warmups = np.ones(len(X), bool), []
 
     for key, (run, span) in enumerate(zip(runs.records, spans, strict=True)):
-        table = dataset.part("windows", run["run"])
-        X[span] = np.stack([table[name].to_numpy() for name in dataset.features]).T
+        table = runs.part("windows", key)
+        X[span] = np.stack([table[name].to_numpy() for name in features]).T
         node[span], time[span] = table["node"].to_numpy(), table["time"].to_numpy()
         y[span] = _labels(table, task, classes.index(run["attack"]) if task == "classify" else 1)
         nodes, rows = node[span].max() + 1, np.arange(span.start, span.stop)
@@ -83,7 +38,7 @@ def swarm_problem(dataset: Dataset, task: Task, attackers_lie: bool = True, over
         draw[span] = (rows - span.start) // nodes * len(runs.topologies) + runs.groups[key]
         warmups.append(time[span][_is_in(table["phase"], ["warmup"])].max(initial=0))
         if over_swarm:
-            connected[span] = np.isfinite(dataset.part("reach", run["clean_run"])["hops"].to_numpy())
+            connected[span] = np.isfinite(runs.part("reach", runs.twins[key])["hops"].to_numpy())
     if (y == UNSCORED).all():
         raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
 
@@ -111,19 +66,19 @@ def swarm_problem(dataset: Dataset, task: Task, attackers_lie: bool = True, over
     return Problem(
         task=task,
         classes=classes,
-        features=dataset.features,
+        features=features,
         X=X,
         y=y,
         run=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
         node=node,
         time=time,
         group=group,
-        client=group * LARGEST_SWARM + node,
+        client=runs.client_keys(group, node),
         previous=previous,
         moment=np.cumsum(node == 0, dtype=np.int32) - 1,
         draw=draw,
         trials=trials,
-        run_names=[run["run"] for run in runs.records],
+        run_names=runs.names,
         topologies=runs.topologies,
         fingerprints=runs.fingerprints,
         clients=[_clients(runs, n, int(node[group == n].max()), task) for n in range(len(runs.topologies))],
@@ -149,4 +104,4 @@ def _clients(runs: Runs, group: int, uavs: int, task: Task) -> NDArray[np.int32]
     """UAVs that never attack, so that every cell has the same federation; but `self` needs the attackers."""
     attackers = [run["attackers"] for run, own in zip(runs.records, runs.groups, strict=True) if own == group]
     nodes = np.setdiff1d(np.arange(1, uavs + 1), [] if task == "self" else np.concatenate(attackers))
-    return (group * LARGEST_SWARM + nodes).astype(np.int32)
+    return runs.client_keys(group, nodes)

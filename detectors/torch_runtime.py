@@ -67,8 +67,8 @@ def total_loss(network: nn.Module, outputs: Tensor, labels: Tensor, shares: Tens
 class Adam:
     """torch's fused Adam on given tensors. `torch.optim.Adam` takes longer than a small model's whole step."""
 
-    def __init__(self, parameters: list[Tensor], learning_rate: float, epsilon: float = 1e-8) -> None:
-        self.parameters, self.learning_rate, self._epsilon = parameters, learning_rate, epsilon
+    def __init__(self, parameters: list[Tensor], learning_rate: float) -> None:
+        self.parameters, self.learning_rate = parameters, learning_rate
         self._moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
         self._steps = [torch.zeros((), device=DEVICE) for _ in parameters]
 
@@ -88,7 +88,7 @@ class Adam:
             adam(
                 self.parameters, laid_out, self._moments[0], self._moments[1], [], self._steps,
                 fused=True, amsgrad=False, beta1=0.9, beta2=0.999, lr=self.learning_rate,
-                weight_decay=0, eps=self._epsilon, maximize=False,
+                weight_decay=0, eps=1e-8, maximize=False,
             )  # fmt: skip
 
 

@@ -36,7 +36,6 @@ class Schedule:
     batch_size: int
     learning_rate: float
     patience: int | None = None
-    epsilon: float = 1e-8
 
 
 def low_precision(network: nn.Module) -> torch.autocast:
@@ -52,11 +51,11 @@ def train_epochs(
     validation: Examples | None = None,
     augment: Callable[[Examples], Examples] | None = None,
 ) -> Iterator[float]:
-    """Yield each epoch's training loss. `augment` may add rows to each batch and to `validation`.
+    """Yield each epoch's training loss. `augment` may rewrite each batch, and `validation`.
 
     With `validation`, the learning rate falls on a plateau, and the best epoch's weights are restored.
     """
-    optimiser = Adam([p for p in network.parameters() if p.requires_grad], schedule.learning_rate, schedule.epsilon)
+    optimiser = Adam([p for p in network.parameters() if p.requires_grad], schedule.learning_rate)
     best_loss, best_state, stale = float("inf"), None, 0
     for _ in range(schedule.epochs):
         losses = []
@@ -72,6 +71,7 @@ def train_epochs(
             optimiser.step(loss)
             losses.append(loss.detach())
         place_prototypes(network, examples.inputs, examples.labels)
+        network.eval()
         yield float(torch.stack(losses).mean())
         if validation is None:
             continue

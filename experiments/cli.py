@@ -24,6 +24,8 @@ Jobs = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="Pro
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Dask cluster.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key; repeatable.")]
 Plugins = Annotated[list[str] | None, typer.Option("--plugin", metavar="FILE", help="Your own code; repeatable.")]
+# So that a script can pass the same --plugin to every command.
+Unneeded = Annotated[list[str] | None, typer.Option("--plugin", hidden=True)]
 ScenarioName = Annotated[str, typer.Argument(help="A scenario file or preset.")]
 DatasetFolder = Annotated[Path, typer.Argument(help="A dataset's folder.")]
 ModelFolder = Annotated[Path, typer.Argument(help="A saved model's folder.")]
@@ -70,7 +72,7 @@ def run(
     """The main job: generate a dataset, then train and score detectors."""
     options = {"engine": engine, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
     show_results(api.run(experiment, output, changes=_parsed(changes), **options))
-    print(f"All scores are in {output / 'results.csv'}")
+    print(f"All scores are in {output / 'results.csv'}, and the report is {output / 'report.html'}")
 
 
 @app.command()
@@ -97,6 +99,7 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder.")],
     detector: Annotated[str, typer.Option("--detector", "-d", metavar="NAME", help="Which one.")] = "central",
     task: Annotated[str, typer.Option(metavar="NAME", help="The question that it answers.")] = "detect",
+    also: Annotated[list[Path] | None, typer.Option(metavar="DATASET", help="Train on it too; repeatable.")] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A detector's option, or evaluation.KEY."),
@@ -108,7 +111,7 @@ def train(
 
     options = with_changes({"type": detector}, _parsed(changes), fold_case=False)
     evaluation = options.pop("evaluation", None)
-    api.train(dataset, options, output, task=task, evaluation=evaluation, plugins=plugins or ())
+    api.train(dataset, options, output, task=task, also=also or (), evaluation=evaluation, plugins=plugins or ())
     print(f"Saved {detector} in {output}")
 
 
@@ -144,6 +147,69 @@ def predict(model: ModelFolder, dataset: DatasetFolder, output: File, plugins: P
     print(f"Wrote {len(api.predict(model, dataset, output, plugins=plugins or ())):,} rows to {output}")
 
 
+@app.command()
+def evade(
+    model: ModelFolder,
+    scenario: ScenarioName,
+    output: Folder = Path("evasion"),
+    trials: Annotated[int, typer.Option(metavar="N", help="Settings to try for each attack.")] = 24,
+    engine: Engine = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+) -> None:
+    """Search for attack settings that do damage without being detected."""
+    options = {"trials": trials, "engine": engine, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
+    table = api.evade(model, scenario, output, changes=_parsed(changes), **options)
+    worst = table.sort_values(["slipped", "damage"], ascending=False).groupby("attack").head(3)
+    show(worst.drop(columns="attack"), f"{table['slipped'].sum()} of {len(table)} trials slipped through; the worst")
+    print(f"All trials are in {output / 'evasion.csv'}, and the plot beside it")
+
+
+@app.command("import")
+def import_table(
+    table: Annotated[Path, typer.Argument(help="A CSV, Parquet or Excel file.")],
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column with the classes.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The new dataset's folder.")],
+    benign: Annotated[str | None, typer.Option(metavar="CLASS", help="The label of normal rows.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out; repeatable.")] = None,
+    client: Annotated[str | None, typer.Option(metavar="COLUMN", help="Who holds each row.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows that a split keeps together.")] = None,
+    header: Annotated[bool, typer.Option(help="Without one, columns are counted from 1.")] = True,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="A separate test file.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help=". or , where the file leaves doubt.")] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of a CSV file.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of an Excel file.")] = None,
+    plugins: Unneeded = None,
+) -> None:
+    """Make a dataset of somebody else's labelled table."""
+    from ..collectors.table_import import import_notes
+
+    columns: dict[str, Any] = {"label": label, "benign": benign, "drop": drop or (), "client": client, "group": group}
+    reading: dict[str, Any] = {"header": header, "test": test, "decimal": decimal, "encoding": encoding, "sheet": sheet}
+    print(*import_notes(api.import_table(table, output, **columns, **reading)), sep="\n")
+
+
+@app.command()
+def export(
+    dataset: DatasetFolder,
+    output: File,
+    table: Annotated[str, typer.Option(metavar="NAME", help="windows, links, runs, topologies or reach.")] = "windows",
+    plugins: Unneeded = None,
+) -> None:
+    """Write one table of a dataset as a single file."""
+    api.export(dataset, output, table)
+    print(f"Wrote {table} to {output}")
+
+
+@app.command()
+def audit(dataset: DatasetFolder, plugins: Unneeded = None) -> None:
+    """Look for leaks and other reasons to distrust a score."""
+    findings = api.audit(dataset)
+    show(findings.assign(suspicious=findings["suspicious"].map({True: "yes", False: ""})).drop(columns="value"))
+
+
 @app.command("compare-engines")
 def compare_engines(
     scenario: ScenarioName,
@@ -173,6 +239,32 @@ def check(
 ) -> None:
     """Validate a file and estimate its job, writing nothing."""
     show_facts({file: "is valid"} | api.check(file, changes=_parsed(changes), plugins=plugins or ()))
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(help="The output of `run`.")], plugins: Unneeded = None) -> None:
+    """Draw an experiment's report again."""
+    print(f"Wrote {api.report(folder)}")
+
+
+@app.command()
+def freeze(dataset: DatasetFolder, plugins: Unneeded = None) -> None:
+    """Make a dataset publishable: fixed splits, checksums, flights and a content id."""
+    print(f"Content id: {api.freeze(dataset)}")
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(), plugins: Unneeded = None) -> None:
+    """Write commented starter files, and JSON Schemas for editors."""
+    print(*api.init(folder), f"Next: fanetlab run {folder / 'experiment.yaml'} -o out", sep="\n")
+
+
+@app.command("list")
+def list_available(plugins: Plugins = None) -> None:
+    """List the presets, attacks, detectors and models."""
+    for kind, entries in api.available(plugins=plugins or ()).items():
+        print(f"\n{kind}:")
+        show_facts({f"  {name}": words for name, words in entries.items()})
 
 
 @app.command()

@@ -1,14 +1,15 @@
 """Checking a file, and checking this installation."""
 
+import inspect
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..attacks import Plugin
-from ..topologies import Plan, load_scenario, measure_connectivity
+from ..attacks import Plugin, attack_classes
+from ..topologies import Plan, load_scenario, measure_connectivity, scenario
 from . import estimate
 from .console import in_words
-from .experiment import ExperimentLike, is_scenario, load_experiment, read_file
+from .experiment import PRESETS, ExperimentLike, is_scenario, load_experiment, read_file
 from .generation import ns3_problem
 from .provenance import installed, versions
 from .workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
@@ -33,7 +34,7 @@ def check(
         facts = {
             "task": experiment.task,
             "detectors": ", ".join(experiment.labels),
-            "split": ", ".join(prepared.splits),
+            "split": ", ".join((*prepared.splits, *prepared.others)),
         }
     return (_describe(source) if isinstance(source, Plan) else {"dataset": str(source.folder)}) | facts
 
@@ -53,6 +54,33 @@ def _describe(plan: Plan) -> dict[str, str]:
         "connected": f"{connectivity.connected_pairs:.1%} of the pairs of nodes",
         "time on simpy": f"about {in_words(seconds)} on {cores} cores",
         "time on ns3": f"about {in_words(seconds * estimate.NS3_SLOWDOWN)}",
+    }
+
+
+def available(*, plugins: Iterable[str | Path] = ()) -> dict[str, dict[str, str]]:
+    """By kind and name, a line on everything that a file can name."""
+    from ..detectors.models import MODELS
+    from .fits import catalogue_of
+
+    def first_line(thing: Any) -> str:
+        is_documented = isinstance(thing, type) or inspect.isfunction(thing)
+        return (thing.__doc__ or "").partition("\n")[0] if is_documented else " ".join(repr(thing).split())
+
+    def presets(folder: Path) -> dict[str, str]:
+        files = sorted(folder.glob("*.yaml"))
+        return {file.stem: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for file in files}
+
+    loaded = [Plugin.read(name) for name in plugins]
+    catalogue = catalogue_of(loaded)
+    return {
+        "scenarios": presets(scenario.PRESETS),
+        "experiments": presets(PRESETS),
+        "attacks": {name: first_line(attack) for name, attack in attack_classes(loaded).items()}
+        | {"mixed": "Deals the attacks in `of` out to the attackers."},
+        "detectors": {name: first_line(detector) for name, detector in catalogue.detectors.items()},
+        "models": {
+            name: MODELS[name].about if name in MODELS else first_line(m) for name, m in catalogue.models.items()
+        },
     }
 
 

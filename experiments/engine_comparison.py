@@ -104,11 +104,11 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
     split, supply, records = Split(), Supply("all", MOST_TRAINING_ROWS), []
     for pair in zip(ns3, simpy, strict=True):
-        problems = {dataset.engine: swarm_problem(dataset, "detect") for dataset in pair}
+        problems = {dataset.engine: swarm_problem([dataset], "detect") for dataset in pair}
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]
-            test = split.test_side(problem, fold)
-            fitted = fit_detector(Catalogue().make(detector), problem, problem.trials, ~test, supply)[0]
+            training, test = split.sides(problem, fold)
+            fitted = fit_detector(Catalogue().make(detector), problem, problem.trials, training, supply)[0]
             keys = {"detector": detector, "task": "detect", "split": "topology", "trained_on": source}
             for target, other in problems.items():
                 scores = score_detector(fitted, other, other.trials, test)

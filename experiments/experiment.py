@@ -31,6 +31,12 @@ class DetectorSpec(Section):
     """Overrides `evaluation.clients`."""
     max_rows: Positive | None = None
     """Overrides `evaluation.max_rows`."""
+    select: Annotated[Literal["chi2", "f_test", "mutual_information", "weighted", "rfe", "trees"], AnyCase] | None = (
+        None
+    )
+    """A feature selector to put in front of it."""
+    keep: Annotated[Share, Field(gt=0)] = 0.4
+    """How many features that keeps, or below 1 their share."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,11 +55,33 @@ class DetectorSpec(Section):
         return dict(self.model_extra or {})
 
 
+class Robustness(Section):
+    """Adversarial rows against each fitted detector. Every combination is tried."""
+
+    epsilons: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1), OneOrMany] = (
+        0.03,
+        0.1,
+        0.3,
+        1.0,
+    )
+    """Largest change of a feature, in its standard deviations."""
+    methods: Annotated[tuple[Annotated[Literal["fgsm", "bim"], AnyCase], ...], OneOrMany] = ("fgsm", "bim")
+    """One step, or ten."""
+    features: Annotated[tuple[Annotated[Literal["key", "all"], AnyCase], ...], OneOrMany] = ("key",)
+    """The detector's ten best by DIFS, or all."""
+    forms: Annotated[tuple[Annotated[Literal["free", "band", "counts"], AnyCase], ...], OneOrMany] = ("band", "counts")
+    """`free`: only ε. `band`: also the row's cluster. `counts`: also whole numbers that keep their relations."""
+    rows: Positive = 2000
+    """Test rows attacked per model."""
+
+
 class Evaluation(Section):
     """How detectors are trained and scored."""
 
-    split: Annotated[tuple[Annotated[Literal["topology", "random", "kfold", "time"], AnyCase], ...], OneOrMany] = ()
-    """One or more. Default: `topology`."""
+    split: Annotated[
+        tuple[Annotated[Literal["topology", "random", "kfold", "time", "file"], AnyCase], ...], OneOrMany
+    ] = ()
+    """One or more. Default: `topology`; for a table, `file` or else `random` if it has no groups."""
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     """For `topology` and `kfold`. Default: 5, or one per topology if there are fewer."""
     test_share: Annotated[Share, Field(gt=0, lt=1)] = 0.2
@@ -72,6 +100,10 @@ class Evaluation(Section):
     """Whether attackers report what they did in the clean twin, and not their true counters."""
     over_swarm: bool = False
     """Whether updates and scores arrive only from nodes with a path to the ground station."""
+    keep_order_columns: bool = False
+    """Whether to train on a table's columns that only tell order or time."""
+    robustness: Robustness | None = None
+    """`{}` turns it on with its defaults."""
 
 
 class Experiment(Section):
@@ -81,13 +113,17 @@ class Experiment(Section):
     """A preset, a file or a mapping."""
     dataset: str | None = None
     """An existing dataset's folder, in place of `scenario`."""
-    task: Annotated[Literal["detect", "classify", "self"], AnyCase] = "detect"
+    task: Annotated[Literal["detect", "classify", "self", "locate"], AnyCase] = "detect"
     """The question that detectors answer."""
     detectors: Annotated[tuple[DetectorSpec, ...], Field(min_length=1), OneOrMany] = Field(
         default=("central",), validate_default=True
     )  # pyright: ignore[reportAssignmentType]
     """Names, or mappings with `type`. `majority` is always added."""
     evaluation: Evaluation = Field(default_factory=Evaluation)
+    test_on: dict[Annotated[str, Field(pattern=r"^\w{1,60}$")], dict[str, Any]] = Field(default_factory=dict)
+    """Named changes to the scenario. Detectors train on all of it, and are scored on new flights of each."""
+    retrain: bool = False
+    """With `test_on`: also train on further flights of all those settings, and score that."""
     plugins: Annotated[tuple[str, ...], OneOrMany] = ()
     """Python files or modules with your own attacks and detectors."""
     published: str | None = None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,13 @@ from ..attacks import InputError, Plugin, plugin_members
 from ..collectors import Dataset
 from ..detectors import Catalogue, Model
 from ..detectors.fitting import Supply, fit_detector
-from ..detectors.problem import Mask, Problem, Task, Trial
+from ..detectors.locate_problem import locate_problem
+from ..detectors.prepared import Prepared
+from ..detectors.problem import UNSCORED, Mask, Problem, Task, Trial
 from ..detectors.scoring import score_detector
 from ..detectors.splits import Split, SplitKind
 from ..detectors.swarm_problem import swarm_problem
+from ..detectors.table_problem import table_problem
 from .experiment import DetectorSpec, Evaluation
 from .provenance import detector_digest, versions
 
@@ -26,8 +29,15 @@ def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
     return Catalogue(plugin_members(plugins, "fanetlab.detectors"))
 
 
-def pose(dataset: Dataset, task: Task, evaluation: Evaluation) -> Problem:
-    return swarm_problem(dataset, task, evaluation.attackers_lie, evaluation.over_swarm)
+def pose(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
+    """The task on one dataset, or on several simulated ones together."""
+    if not any(dataset.is_imported for dataset in datasets):
+        if task == "locate":
+            return locate_problem(datasets, evaluation.attackers_lie)
+        return swarm_problem(datasets, task, evaluation.attackers_lie, evaluation.over_swarm)
+    if len(datasets) > 1:
+        raise InputError("only simulated datasets can be trained on together")
+    return table_problem(datasets[0], task, evaluation.keep_order_columns)
 
 
 def train_model(
@@ -42,7 +52,8 @@ def train_model(
 ) -> tuple[Model, float]:
     """The model, and the CPU seconds that its training took."""
     detector = catalogue.make(spec.type, spec.options, evaluation.seed + repeat)
-    supply = Supply(spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows, evaluation.seed)
+    rows = (spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows)
+    supply = Supply(*rows, evaluation.seed, spec.select, spec.keep)
     fitted, seconds = fit_detector(detector, problem, trials, side, supply)
     groups = np.flatnonzero(np.bincount(problem.group[side]))
     card = {
@@ -61,10 +72,27 @@ def train_model(
     return Model(fitted, card), seconds
 
 
+def in_models_terms(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Prepared]:
+    """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
+    problem = pose([dataset], model.card["task"], evaluation.model_copy(update={"keep_order_columns": True}))
+    if missing := [name for name in model.detector.columns_ if name not in problem.features]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
+    if odd := [
+        name for name in model.detector.columns_ if (name in problem.texts) != (name in model.detector.indicators_)
+    ]:
+        raise InputError(f"the column {odd[0]!r} holds text in only one of the dataset and the model's training data")
+    known = model.card["classes"]
+    classes = [*known, *(name for name in problem.classes[1:] if name not in known)]
+    renumbered = np.array([0, *(classes.index(name) for name in problem.classes[1:]), UNSCORED], np.int16)
+    return replace(problem, classes=classes, y=renumbered[problem.y]), model.detector.with_classes(len(classes))
+
+
 @dataclass(frozen=True)
 class Fit:
-    dataset: Path
+    datasets: tuple[Path, ...]
     identity: str
+    """Of all its data."""
     task: Task
     spec: DetectorSpec
     evaluation: Evaluation
@@ -76,6 +104,8 @@ class Fit:
     """The keys that a cell must have to be trained on and scored."""
     model_folder: Path | None = None
     """Where its model belongs, if it is one of those that are kept."""
+    tests: dict[str, Path] = field(default_factory=dict)
+    """Other datasets to score on, by name."""
 
     @cached_property
     def key(self) -> str:
@@ -86,7 +116,7 @@ class Fit:
             self.spec.model_dump(exclude={"name"}),
             self.evaluation.model_dump(exclude={"split", "seeds"}),
             [plugin.digest() for plugin in self.plugins],
-            [self.split, self.fold, self.repeat, self.scope],
+            [self.split, self.fold, self.repeat, self.scope, list(self.tests)],
             detector_digest(),
         ]
         return hashlib.sha256(json.dumps(decides, sort_keys=True, default=repr).encode()).hexdigest()[:20]
@@ -96,19 +126,34 @@ class Fit:
 
 
 @lru_cache(maxsize=1)
-def _posed(folder: Path, identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
-    dataset = Dataset(folder)
-    return dataset, pose(dataset, task, Evaluation.model_validate_json(evaluation_json))
+def _posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
+    datasets = [Dataset(folder) for folder in folders]
+    return datasets[0], pose(datasets, task, Evaluation.model_validate_json(evaluation_json))
 
 
 def carry_out(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
     """The outcome as plain data; and the model's files, or why there are none."""
     evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
-    dataset, problem = _posed(fit.dataset, fit.identity, fit.task, evaluation.model_dump_json())
+    dataset, problem = _posed(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
     trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
-    test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).test_side(problem, fit.fold)
-    model, seconds = train_model(dataset, problem, trials, ~test, fit.spec, evaluation, catalogue, fit.repeat)
+    training, test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).sides(problem, fit.fold)
+    model, seconds = train_model(dataset, problem, trials, training, fit.spec, evaluation, catalogue, fit.repeat)
     scores = score_detector(model.detector, problem, trials, test)
+    for name, folder in fit.tests.items():
+        other = Dataset(folder)
+        there, detector = in_models_terms(model, other, evaluation)
+        if any(set(model.card["trained_on"]) & flights for flights in there.fingerprints):
+            raise InputError(f"test_on: {name} has flights that the model was trained on")
+        found = score_detector(detector, there, there.trials, there.trainable)
+        scores.records += [record | {"test": name, "engine": other.engine} for record in found.records]
+        scores.microseconds_per_row = found.microseconds_per_row
+    if not scores.records:
+        raise InputError("the test side has no rows to score; raise evaluation.test_share, or add data")
+    if evaluation.robustness and fit.spec.type != "majority" and not fit.tests:
+        from ..detectors.robustness import Adversary, score_robustness
+
+        adversary = Adversary(**dict(evaluation.robustness), seed=evaluation.seed)
+        scores.records += score_robustness(model.detector, problem, trials, training, test, adversary)
     outcome = {
         "scores": scores.records,
         "costs": {"training_seconds": seconds, "microseconds_per_row": scores.microseconds_per_row}

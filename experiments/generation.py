@@ -1,14 +1,16 @@
 """Generating a dataset."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..attacks import InputError, attack_classes
+from ..attacks import InputError, Plugin, attack_classes
 from ..collectors import Dataset
+from ..collectors.data_card import CARD, write_card
 from ..collectors.dataset_writer import DatasetWriter, existing_manifest
-from ..topologies import Plan, RunSpec, load_scenario
+from ..topologies import AttackSpec, Plan, RunSpec, load_scenario
 from ..topologies.scenario import ScenarioLike
 from . import estimate
 from .console import in_words, say, track
@@ -46,9 +48,10 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
     with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
         engine = _settle_engine(engine, workers)
         code = _code(plan, engine)
-        resolved = plan.scenario.model_dump(mode="json") | {"engine": engine}
+        resolved: dict[str, Any] = plan.scenario.model_dump(mode="json") | {"engine": engine}
         # A published manifest should not give away the layout of its author's disk.
         resolved["plugins"] = [Path(plugin.location).name for plugin in plan.plugins]
+        resolved["mobility"]["files"] = [Path(name).name for name in plan.scenario.mobility.files]
         description = {
             "engine": engine,
             "runs": len(runs),
@@ -59,6 +62,7 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
         with DatasetWriter.open(folder, description) as writer:
             missing = [spec for spec in runs if not writer.has(spec)]
             if missing:
+                (folder / CARD).unlink(missing_ok=True)  # it describes fewer runs
                 _announce(missing, len(runs), engine, workers)
             failures = {}
             results = workers.map(partial(_fly, engine, code), missing)
@@ -67,6 +71,8 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
                     failures[spec.name] = files
                 else:
                     writer.add(spec, files)
+            if not failures and not (folder / CARD).exists():
+                write_card(Dataset(folder))
     if failures:
         raise JobsFailed("runs", failures)
     return Dataset(folder)
@@ -94,8 +100,14 @@ def _settle_engine(engine: str, workers: Workers) -> str:
 
 
 def _code(plan: Plan, engine: str) -> dict[str, Any]:
-    attacks = {attack.name: class_digest(plan.attack_class(attack), plan.plugins) for attack in plan.scenario.attacks}
-    return {"simulator": simulator_digest(engine), "attacks": attacks}
+    attacks = {attack.name: _attack_digest(attack, plan.plugins) for attack in plan.scenario.attacks}
+    tracks = [part.tobytes() for tracks in plan.tracks.values() for track in tracks for part in track]
+    recorded = hashlib.sha256(b"".join(tracks)).hexdigest()[:16] if tracks else ""
+    return {"simulator": simulator_digest(engine), "attacks": attacks, "tracks": recorded}
+
+
+def _attack_digest(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> str:
+    return " ".join(class_digest(attack_classes(plugins)[part.type], plugins) for part in attack.parts).strip()
 
 
 def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers) -> None:
@@ -116,8 +128,7 @@ def _fly(engine: str, code: Mapping[str, Any], spec: RunSpec) -> dict[str, bytes
 
     same = simulator_digest(engine) == code["simulator"]
     if spec.attack and same:
-        attack = attack_classes(spec.plugins)[spec.attack.type]
-        same = class_digest(attack, spec.plugins) == code["attacks"][spec.attack.name]
+        same = _attack_digest(spec.attack, spec.plugins) == code["attacks"][spec.attack.name]
     if not same:
         raise InputError("its worker has another version of fanetlab, NumPy or the plug-in than this command")
     return fly(spec, engine)

@@ -1,6 +1,12 @@
 """The few rows of the results that a reader wants first."""
 
-import pandas as pd
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 HEADLINE = {
     "accuracy": "accuracy",
@@ -23,6 +29,23 @@ NOT_SWEPT = (
     ),
     *("train_on", "engine", "dataset", "topologies"),
 )
+SPLITS_IN_WORDS = {
+    "topology": "on unseen topologies",
+    "unseen": "on unseen data",
+    "seen": "on data that the model may have trained on",
+    "random": "on a random share of the rows",
+    "kfold": "on random folds of the rows",
+    "file": "on the test file",
+    "transfer": "on new flights of other settings",
+    "retrained": "on new flights, after retraining on those settings",
+    "time": "on the last part of the time",
+}
+
+
+def cell_text(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    return "" if value != value else f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
 def swept_columns(results: pd.DataFrame) -> list[str]:
@@ -56,4 +79,4 @@ def headline_metrics(results: pd.DataFrame) -> dict[str, float | None]:
     ]
     values = own["value"].groupby(own["level"].map({"node": "", "swarm": "swarm_"}) + own["metric"], sort=False).mean()
     values["majority_accuracy"] = chance["value"].mean()
-    return {str(name): None if pd.isna(value) else float(value) for name, value in values.items()}
+    return {str(name): None if math.isnan(value) else float(value) for name, value in values.items()}

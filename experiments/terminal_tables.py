@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from .overview import SPLITS_IN_WORDS, cell_text, overview
+
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS = 40
-SPLITS_IN_WORDS = {
-    "topology": "on unseen topologies",
-    "unseen": "on unseen data",
-    "seen": "on data that the model may have trained on",
-    "random": "on a random share of the rows",
-    "kfold": "on random folds of the rows",
-    "time": "on the last part of the time",
-}
 
 
 def show(table: pd.DataFrame, title: str = "") -> None:
@@ -30,14 +24,8 @@ def show(table: pd.DataFrame, title: str = "") -> None:
     for name in table.columns:
         drawn.add_column(Text(str(name)), overflow="fold")
     for row in table.itertuples(index=False):
-        drawn.add_row(*(Text(_cell(value)) for value in row))
+        drawn.add_row(*(Text(cell_text(value)) for value in row))
     Console(width=None if sys.stdout.isatty() else 200).print(drawn)
-
-
-def _cell(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return "" if value != value else f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
 def show_facts(facts: Mapping[str, str]) -> None:
@@ -48,7 +36,5 @@ def show_facts(facts: Mapping[str, str]) -> None:
 
 def show_results(results: pd.DataFrame) -> None:
     """One table per split: the main metrics over all cells, and accuracy by attack."""
-    from .overview import overview
-
     for split, table in overview(results).items():
         show(table.head(MOST_ROWS), f"Task {results['task'].iloc[0]}, {SPLITS_IN_WORDS.get(split, split)}")

@@ -1,6 +1,7 @@
 """Runs one attack on one node: its schedule, its process and its hooks."""
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -37,14 +38,16 @@ class Attacker:
         env.process(self._follow_schedule(spec))
 
     def _follow_schedule(self, spec: AttackSpec) -> Process:
-        yield self._env.timeout(spec.start)
-        self._switch(on=True)
-        process = self._env.process(self._run())
-        if spec.stop is not None:
-            yield self._env.timeout(spec.stop - spec.start)
+        begin, stop = spec.start, spec.stop or math.inf
+        while begin < stop:
+            yield self._env.timeout(begin - self._env.now)
+            self._switch(on=True)
+            process, end = self._env.process(self._run()), min(stop, begin + (spec.on_for or math.inf))
+            yield self._env.timeout(end - begin)
             self._switch(on=False)
             if process.is_alive:
                 process.interrupt()
+            begin = end + (spec.off_for or 0)
 
     def _switch(self, on: bool) -> None:
         self._is_on = on

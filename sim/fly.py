@@ -1,5 +1,6 @@
 """From the description of a run to its files."""
 
+import itertools
 import threading
 import time
 from functools import cache, lru_cache
@@ -33,12 +34,16 @@ def _start_up(engine: str) -> None:
 
 def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     began = time.thread_time()
-    topology = _topology(spec.scenario.model_dump_json(), spec.topology)
+    if spec.scenario.mobility.files:
+        topology = build_topology(spec.scenario, spec.topology, spec.tracks)
+    else:
+        topology = _topology(spec.scenario.model_dump_json(), spec.topology)
     with Simulation(spec.scenario, topology, engine) as simulation:
         if spec.attack:
-            attack = attack_classes(spec.plugins)[spec.attack.type]
+            classes, parts = attack_classes(spec.plugins), itertools.cycle(spec.attack.parts)
             for node in topology.eligible[: spec.scenario.attacker_count(spec.attacker_ratio)]:
-                simulation.add_attacker(node, attack(**spec.attack.settings), spec.attack)
+                part = next(parts)
+                simulation.add_attacker(node, classes[part.type](**part.settings), spec.attack)
         simulation.run()
         attackers, sent, deeds = list(simulation.attackers), simulation.packets_sent, simulation.deeds
     return run_files(spec, topology, attackers, simulation.collector, sent, deeds, began)

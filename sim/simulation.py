@@ -1,5 +1,7 @@
 """One run: traffic, attackers and collectors as SimPy processes over either network."""
 
+import math
+import sys
 from collections import Counter
 from typing import Self
 
@@ -33,8 +35,8 @@ class Simulation:
         self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet))
         self.packets_sent = 0
         self.collector = Collector(scenario)
-        for flow in topology.flows:
-            self.env.process(self._send(flow))
+        for number, flow in enumerate(topology.flows):
+            self.env.process(self._send(flow, number))
         self._collecting = [self.env.process(self._collect())] if collect else []
 
     def __enter__(self) -> Self:
@@ -70,27 +72,31 @@ class Simulation:
 
     @property
     def deeds(self) -> dict[str, int]:
-        """What all attackers did together."""
+        """What all attackers did together, and how many did nothing."""
         total = sum((attacker.deeds for attacker in self.attackers.values()), Counter())
-        return {deed: total[deed] for deed in DEEDS}
+        idle = sum(not attacker.deeds.total() for attacker in self.attackers.values())
+        return {deed: total[deed] for deed in DEEDS} | {"idle_attackers": idle}
 
     def _check_nodes(self, *nodes: int) -> None:
         if min(nodes) < 0 or max(nodes) >= self.network.size or len(set(nodes)) < len(nodes):
             raise ValueError(f"expected different nodes from 0 to {self.network.size - 1}, not {nodes}")
 
-    def _send(self, flow: Flow) -> Process:
+    def _send(self, flow: Flow, number: int) -> Process:
         source, destination, start = flow
         self._check_nodes(source, destination)
-        interval, timeout, send = (
-            1 / self.scenario.traffic.packets_per_second,
-            self.env.timeout,
-            self.network.send_data,
+        traffic, timeout, send = self.scenario.traffic, self.env.timeout, self.network.send_data
+        interval, rng = (
+            1 / traffic.packets_per_second,
+            random_stream(self.scenario, self.topology.number, Draw.PAUSES, number),
         )
         yield timeout(start)
         while True:
-            self.packets_sent += 1
-            send(source, destination, self.packets_sent)
-            yield timeout(interval)
+            packets = math.ceil(rng.exponential(traffic.on_for) / interval) if traffic.off_for else sys.maxsize
+            for _ in range(packets):
+                self.packets_sent += 1
+                send(source, destination, self.packets_sent)
+                yield timeout(interval)
+            yield timeout(rng.exponential(traffic.off_for))
 
     def _collect(self) -> Process:
         for time in self.collector.snapshot_times:

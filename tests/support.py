@@ -31,10 +31,20 @@ TINY = SMALL | {"topologies": 2, "duration": 20, "attacker_ratios": [0.25]}
 
 # Every built-in detector, made quick.
 QUICK_OPTIONS = {
+    "sentinel": {"trees": 10},
     "central": {"epochs": 2},
     "local": {"epochs": 1, "shots": 10},
     "fl": {"rounds": 2, "batch_size": 20},
     "fsfl": {"shots": 10, "rounds": 3},
+    "difs_cnn": {
+        "model": {"filters": [8], "dense": [16]},
+        "epochs": 2,
+        "retrain_epochs": 1,
+        "batch_size": 128,
+        "attribution": "integrated_gradients",
+    },
+    "wv_cnn": {"epochs": 1},
+    "cnn_lstm": {"model": {"filters": 4, "units": [8]}, "epochs": 1, "steps": 3},
     "random_forest": {"n_estimators": 10},
     "gradient_boosting": {"max_iter": 20},
     "mlp": {"max_iter": 10},

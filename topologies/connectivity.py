@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ..attacks import InputError
 from .scenario import Scenario
-from .topology import Topology, build_topology
+from .topology import Topology, build_topology, recorded_tracks
 
 LEAST_CONNECTED = 0.05
 WELL_CONNECTED = 0.9
@@ -47,10 +47,10 @@ def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float])
 
 def _sample_positions(scenario: Scenario) -> NDArray[np.float64]:
     opening = scenario.model_copy(update={"duration": min(scenario.duration, 300)})
-    topologies = min(scenario.topologies, 3)
+    topologies, tracks = min(scenario.topologies, 3), recorded_tracks(scenario)
     moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // topologies))
     seconds = np.linspace(0, opening.duration, moments)
-    return np.concatenate([build_topology(opening, n).positions_at(seconds) for n in range(topologies)])
+    return np.concatenate([build_topology(opening, n, tracks).positions_at(seconds) for n in range(topologies)])
 
 
 def _connectivity(positions: NDArray[np.float64], radio_range: float) -> Connectivity:

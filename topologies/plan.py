@@ -12,6 +12,8 @@ from typing import Any
 from ..attacks import Attack, InputError, Plugin, attack_classes, unknown_name
 from .connectivity import check_connectivity
 from .scenario import AttackSpec, Scenario
+from .topology import build_topology, recorded_tracks
+from .tracks import Track
 
 MAX_RUNS = 200_000
 LISTS_ALREADY = ("attacks", "attacker_ratios")
@@ -34,6 +36,7 @@ class RunSpec:
     attacker_ratio: float = 0.0
     swept: dict[str, Any] = field(default_factory=dict)
     plugins: tuple[Plugin, ...] = ()
+    tracks: tuple[Track, ...] = ()
 
     @property
     def attack_name(self) -> str:
@@ -60,6 +63,8 @@ class Plan:
         per_topology = 1 + len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
         if math.prod(map(len, self.scenario.sweep.values())) * scenario.topologies * per_topology > MAX_RUNS:
             raise InputError(f"the scenario has more runs than the limit of {MAX_RUNS:,}")
+        self.tracks: dict[tuple[str, ...], tuple[Track, ...]] = {}
+        """By `mobility.files`."""
         self.variants = self._variants()
         """Each combination of swept values, with its own scenario."""
         self.scenario = self.scenario.model_copy(update={"sweep": self._validated_sweep()})
@@ -73,16 +78,19 @@ class Plan:
         """Topology by topology, each one's clean run first."""
         for topology in range(self.scenario.topologies):
             for swept, scenario in self.variants:
-                yield RunSpec(scenario, topology, swept=swept)
+                tracks = self.tracks[scenario.mobility.files]
+                yield RunSpec(scenario, topology, swept=swept, tracks=tracks)
                 for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
-                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins)
+                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks)
 
     def _with_defaults(self, scenario: Scenario) -> Scenario:
-        attacks = []
-        for attack in scenario.attacks:
-            timing = attack.model_dump(include=set(AttackSpec.model_fields))
-            attacks.append(AttackSpec(**timing, **self.attack_class(attack).resolve(attack.settings)))
-        return scenario.model_copy(update={"attacks": tuple(attacks)})
+        def spelt_out(attack: AttackSpec) -> AttackSpec:
+            common = attack.model_dump(include=set(AttackSpec.model_fields) - {"of"})
+            if attack.of:
+                return AttackSpec(**common, of=tuple(map(spelt_out, attack.of)))
+            return AttackSpec(**common, **self.attack_class(attack).resolve(attack.settings))
+
+        return scenario.model_copy(update={"attacks": tuple(map(spelt_out, scenario.attacks))})
 
     def _variants(self) -> list[tuple[dict[str, Any], Scenario]]:
         sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}})
@@ -92,6 +100,10 @@ class Plan:
             try:
                 scenario = self._with_defaults(unswept.changed(changes))
                 _check_attackers(scenario)
+                if scenario.mobility.files not in self.tracks:
+                    self.tracks[scenario.mobility.files] = recorded_tracks(scenario)
+                if scenario.mobility.files:
+                    build_topology(scenario, 0, self.tracks[scenario.mobility.files])
                 geometry = (
                     scenario.seed,
                     scenario.uavs,
@@ -149,6 +161,8 @@ def _check_attackers(scenario: Scenario) -> None:
                 f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs rounds to no attacker; "
                 f"the least that gives one is {math.ceil(5000 / scenario.uavs) / 10000:g}"
             )
+        if count < (parts := max(len(attack.parts) for attack in scenario.attacks)):
+            raise InputError(f"attacker_ratios: {ratio:g} gives {count} attackers, too few for a mix of {parts}")
         if count > eligible:
             raise InputError(
                 f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs is {count} attackers, but only {eligible} "

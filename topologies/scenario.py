@@ -22,7 +22,7 @@ Metres = Annotated[float, Field(ge=0, le=1e6)]
 class Mobility(Section):
     """How the UAVs fly."""
 
-    model: Annotated[Literal["gauss_markov"], AnyCase] = "gauss_markov"
+    model: Annotated[Literal["gauss_markov", "random_waypoint", "formation", "file"], AnyCase] = "gauss_markov"
     """The mobility model."""
     speed: Annotated[float, Field(ge=0, le=1000)] = 100.0
     """Mean speed in m/s."""
@@ -31,6 +31,22 @@ class Mobility(Section):
         0.7,
     )
     """Gauss-Markov memory from 0 to 1: one value, or a range that each UAV draws from."""
+    pause: Annotated[float, Field(ge=0)] = 0.0
+    """`random_waypoint` and `formation`: seconds of hovering at each waypoint."""
+    groups: Annotated[int, Field(ge=1, le=2000)] = 5
+    """`formation`: the number of groups."""
+    spread: Metres = 3000.0
+    """`formation`: the side of the box in which a group's members drift."""
+    files: Annotated[tuple[str, ...], OneOrMany] = ()
+    """`file`: ns-2 movement files, or tables with the columns time, x, y and perhaps z and node."""
+    scatter: bool = False
+    """`file`: give each UAV a copy of a track at a random place, so that every topology differs."""
+
+    @model_validator(mode="after")
+    def _files_go_with_their_model(self) -> Self:
+        if bool(self.files) != (self.model == "file"):
+            raise ValueError("`model: file` and `files` go together")
+        return self
 
 
 class Radio(Section):
@@ -64,7 +80,11 @@ class Traffic(Section):
     packet_size: Annotated[int, Field(ge=4, le=2268)] = 512
     """Payload in bytes."""
     packets_per_second: Annotated[float, Field(ge=0.001, le=2000)] = 1.0
-    """Rate of each flow."""
+    """Rate of each flow while it sends."""
+    on_for: Annotated[float, Field(ge=0.1)] = 10.0
+    """With `off_for`: the mean seconds for which a flow sends."""
+    off_for: Annotated[float, Field(ge=0)] = 0.0
+    """The mean seconds of its pauses. Both are exponential; 0 means no pauses."""
 
     @property
     def ground_flows(self) -> int:
@@ -82,13 +102,19 @@ class AttackSpec(Section):
     model_config = ConfigDict(extra="allow")
 
     type: Annotated[str, AnyCase]
-    """A built-in attack or a plug-in's."""
+    """A built-in attack, a plug-in's, or `mixed`."""
     name: Annotated[str, AnyCase] = ""
     """Its label in the tables, to tell two settings of one type apart. Default: the type."""
     start: Annotated[float, Field(ge=0)] = 0.0
     """Second at which it begins."""
     stop: Annotated[float, Field(gt=0)] | None = None
     """Second at which it ends. Default: the end of the run."""
+    on_for: Annotated[float, Field(ge=0.01)] | None = None
+    """With `off_for`: seconds of attack between pauses."""
+    off_for: Annotated[float, Field(ge=0.01)] | None = None
+    """Seconds of each pause. All attackers pause together."""
+    of: tuple["AttackSpec", ...] = ()
+    """For `mixed`: attacks that are dealt out to the attackers in turn."""
 
     @model_validator(mode="before")
     @classmethod
@@ -104,9 +130,20 @@ class AttackSpec(Section):
     def _is_coherent(self) -> Self:
         if self.stop is not None and self.stop <= self.start:
             raise ValueError(f"{self.name} stops at {self.stop:g} s, not after its start at {self.start:g} s")
+        if (self.on_for is None) != (self.off_for is None):
+            raise ValueError(f"{self.name} needs both on_for and off_for, or neither")
+        if bool(self.of) != (self.type == "mixed") or (self.of and self.settings):
+            raise ValueError("`type: mixed` and `of: [attack, attack]` go together; settings belong inside `of`")
+        if any(part.of or part.start or part.stop or part.on_for for part in self.of):
+            raise ValueError(f"the attacks in {self.name} share its schedule, and cannot have one of their own")
         if self.name == "all" or self.name == "none" or not re.fullmatch(r"\w{1,60}", self.name):
             raise ValueError(f"{self.name!r} cannot name an attack; use up to 60 letters, digits and _")
         return self
+
+    @property
+    def parts(self) -> tuple["AttackSpec", ...]:
+        """The attacks that its attackers run."""
+        return self.of or (self,)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -215,10 +252,17 @@ class Scenario(Section):
                 scenario = self.parse(with_changes(scenario.model_dump(mode="json"), some), source)
         return scenario
 
+    def reseeded(self, step: int) -> Self:
+        """The same scenario with other flights, far from the seeds that people type."""
+        return self.changed({"seed": (self.seed + 1_000_003 * step) % 2**63})
+
     def anchored(self, folder: Path) -> Self:
         """A copy whose relative file names start at `folder`, where the scenario was written."""
         files = tuple(str((folder / p).resolve()) if p.endswith(".py") else p for p in self.plugins)
-        return self.model_copy(update={"plugins": files})
+        tracks = tuple(str((folder / name).resolve()) for name in self.mobility.files)
+        return self.model_copy(
+            update={"plugins": files, "mobility": self.mobility.model_copy(update={"files": tracks})}
+        )
 
 
 def _dotted(sweep: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,11 @@ from numpy.typing import NDArray
 
 from .gauss_markov import gauss_markov
 from .scenario import Scenario
+from .track_files import read_tracks
+from .tracks import Track, replay, scatter
+from .waypoints import formation, random_waypoint
 
+MODELS = {"gauss_markov": gauss_markov, "random_waypoint": random_waypoint, "formation": formation}
 FINGERPRINT_SECONDS = 10
 FIRST_PACKET_S = 1.0
 
@@ -23,6 +29,7 @@ class Draw(IntEnum):
     FLOWS = 1
     NETWORK = 2
     ATTACKER = 3
+    PAUSES = 4
 
 
 def random_stream(scenario: Scenario, number: int, draw: Draw, *keys: int) -> np.random.Generator:
@@ -59,12 +66,22 @@ class Topology:
         return self.flights[whole] * (1 - part) + self.flights[whole + 1] * part
 
 
-def build_topology(scenario: Scenario, number: int) -> Topology:
-    """Topology `number` of `scenario`, counted from 0."""
+def recorded_tracks(scenario: Scenario) -> tuple[Track, ...]:
+    return tuple(track for name in scenario.mobility.files for track in read_tracks(Path(name)))
+
+
+def build_topology(scenario: Scenario, number: int, tracks: Sequence[Track] = ()) -> Topology:
+    """Topology `number` of `scenario`, counted from 0. `tracks` spares it reading the scenario's files."""
     seconds = max(math.ceil(scenario.duration), FINGERPRINT_SECONDS)
     flights = np.empty((seconds + 1, scenario.nodes, 3))
     flights[:, 0] = (scenario.area[0] / 2, scenario.area[1] / 2, 0)
-    flights[:, 1:] = gauss_markov(scenario, seconds, random_stream(scenario, number, Draw.FLIGHTS))
+    rng = random_stream(scenario, number, Draw.FLIGHTS)
+    if scenario.mobility.model in MODELS:
+        flights[:, 1:] = MODELS[scenario.mobility.model](scenario, seconds, rng)
+    elif scenario.mobility.scatter:
+        flights[:, 1:] = scatter(scenario, tracks or recorded_tracks(scenario), seconds, rng)
+    else:
+        flights[:, 1:], flights[:, 0] = replay(scenario, tracks or recorded_tracks(scenario), seconds)
 
     traffic, rng = scenario.traffic, random_stream(scenario, number, Draw.FLOWS)
     shuffled: list[int] = (rng.permutation(scenario.uavs) + 1).tolist()

@@ -115,4 +115,5 @@ def test_stated_relations_hold_in_a_real_dataset(small_dataset):
     windows = small_dataset.windows
     for feature in FEATURES:
         assert np.issubdtype(windows[feature.name].dtype, np.integer) == feature.integer
-        assert (windows[feature.name] >= windows[list(feature.at_least)].sum(axis=1)).all()
+        excess = windows[feature.name] - windows[list(feature.at_least)].sum(axis=1)
+        assert (excess == 0).all() if feature.exactly else (excess >= 0).all()

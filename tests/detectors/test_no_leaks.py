@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 @pytest.fixture(scope="module")
 def problem(small_dataset):
-    return swarm_problem(small_dataset, "detect")
+    return swarm_problem([small_dataset], "detect")
 
 
 def fit(name, problem, test, **options):
@@ -38,7 +38,7 @@ def accuracies(name, problem):
     + [("central", "random", {"tune": 3, "patience": 1}), ("fsfl", "time", {"tune": 3})],
 )
 def test_changing_the_test_side_changes_nothing_that_is_learnt(problem, name, split, options):
-    test = Split(split).test_side(problem, 0)
+    test = Split(split).sides(problem, 0)[1]
     flipped = np.where(test & (problem.y >= 0), 1 - problem.y, problem.y)
     other = replace(problem, X=np.where(test[:, None], 3 * problem.X + 50, problem.X), y=flipped)
     probe = problem.present(np.flatnonzero(test)[:600], test)
@@ -64,16 +64,16 @@ def test_the_same_set_up_does_beat_chance_with_true_labels(problem):
 
 def test_no_flight_is_on_both_sides_and_each_is_tested_once(tmp_path):
     dataset = simulate(TINY | {"topologies": 4, "sweep": {"radio.range": [2800, 3000]}}, tmp_path, jobs=1)
-    problem = swarm_problem(dataset, "detect")
+    problem = swarm_problem([dataset], "detect")
     flights = dataset.runs.set_index("run").fingerprint[problem.run_names].to_numpy()[problem.run]
-    sides = [Split(folds=3).test_side(problem, fold) for fold in range(3)]
+    sides = [Split(folds=3).sides(problem, fold)[1] for fold in range(3)]
     assert np.all(np.sum(sides, axis=0) == 1)
     assert not any(set(flights[test]) & set(flights[~test]) for test in sides)
 
 
 @pytest.mark.parametrize("kind", ["random", "kfold", "time"])
 def test_history_and_links_never_cross_a_run_or_a_split(problem, kind):
-    test = Split(kind).test_side(problem, 0)
+    test = Split(kind).sides(problem, 0)[1]
     assert test.mean() == pytest.approx(0.2, abs=0.02)
     marked = replace(
         problem,
@@ -91,7 +91,7 @@ def test_history_and_links_never_cross_a_run_or_a_split(problem, kind):
 def test_attackers_report_their_clean_selves_and_are_left_out_at_node_level(small_dataset, problem):
     runs, honest = (
         small_dataset.runs.set_index("run"),
-        swarm_problem(small_dataset, "detect", attackers_lie=False),
+        swarm_problem([small_dataset], "detect", attackers_lie=False),
     )
     trial = next(trial for trial in problem.trials if trial.cell["attack"] == "flooding")
     clean, attacked = (problem.run == run for run in trial.runs)

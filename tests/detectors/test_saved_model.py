@@ -19,7 +19,7 @@ from fanetlab.experiments import predict, train
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_saved_model_predicts_the_same(small_dataset, tmp_path, name):
     model = train(small_dataset, {"type": name, **QUICK_OPTIONS.get(name, {})}, tmp_path, evaluation={"clients": 3})
-    problem = swarm_problem(small_dataset, "detect")
+    problem = swarm_problem([small_dataset], "detect")
     rows = problem.present(np.arange(800), np.ones(len(problem.y), bool))
     np.testing.assert_array_equal(
         model.detector.predict_proba(*rows), Model.load(tmp_path).detector.predict_proba(*rows)

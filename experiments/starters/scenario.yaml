@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=scenario.schema.json
+# A swarm. Every key is optional. Try: fanetlab check scenario.yaml
+engine: simpy               # ns3 is over 100 times slower; auto takes it where it loads
+seed: 1
+topologies: 5               # independent flights and flows; intervals need five
+uavs: 50                    # and one ground station, node 0, at the centre
+area: [12000, 12000, 300]   # metres
+duration: 200               # seconds
+window: 5                   # seconds per row of features
+warmup: 30                  # recorded, but neither trained on nor scored
+mobility: {model: gauss_markov, speed: 100, alpha: [0.25, 0.7]}   # or random_waypoint, formation, file
+radio: {range: 3000, rate_mbps: 11}
+traffic: {connections: 10, to_ground: 2, packet_size: 512, packets_per_second: 1}
+aodv: {}                    # RFC 3561's parameters by name, such as {hello_interval: 2}
+attacks:                    # `fanetlab list` shows them all
+  - blackhole
+  - {type: flooding, burst: 10, period: 3, start: 60}
+  - {type: selective_dropper, victim: 0}
+attacker_ratios: [10%, 20%]
+sweep: {}                   # any key above, such as {mobility.speed: [20, 60, 100]}
+plugins: [my_plugin.py]
