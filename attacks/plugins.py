@@ -16,6 +16,8 @@ from typing import Self
 
 from .errors import InputError
 
+FILE_MODULE_PREFIX = "fanetlab_plugin_"
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -71,7 +73,7 @@ def source_digest(files: Iterable[Path]) -> str:
 @cache
 def _run_file(location: str, source: bytes) -> ModuleType:
     # Saved models name their classes by module, so this name must survive edits and moves.
-    name = "fanetlab_plugin_" + re.sub(r"\W", "_", Path(location).stem)
+    name = FILE_MODULE_PREFIX + re.sub(r"\W", "_", Path(location).stem)
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = location
     exec(compile(source, location, "exec"), module.__dict__)

@@ -48,7 +48,7 @@ class Difs(Central):
     """The size of the changes in retraining, in standard deviations."""
     form: Literal["free", "band", "counts"] = "band"
     """What else limits them."""
-    attack_steps: Positive = 3
+    attack_steps: Positive = 2
     """Steps of BIM in retraining. Half of the batches get FGSM."""
     retrain_epochs: Annotated[int, Field(ge=0)] = 10
     """Most passes in retraining. 0 leaves the CNN unhardened."""
@@ -78,10 +78,11 @@ class Difs(Central):
         import torch
 
         from .adversarial import attack
+        from .scaled import Gated
         from .torch_runtime import flat_state, tensor
         from .training import Examples, Schedule, low_precision, train_epochs
 
-        member = self.members()[0]
+        member = Gated(self.members()[0], X.columns.isin(self.key_names_))
         inputs, labels = self.inputs(member, X, context), tensor(y, torch.long)
         region = freedom.region(X.to_numpy(np.float32), y, self.epsilon, self.key_names_, self.form)
 
@@ -100,6 +101,7 @@ class Difs(Central):
         schedule = Schedule(self.retrain_epochs, self.batch_size, self.setting("learning_rate"), self.patience)
         self.curve_ += train_epochs(member, training, schedule, validation, with_adversarial)
         self.states_ = flat_state(member.network)[None]
+        self.scale_ = self.scale_ / member.gain.detach().cpu().numpy()
 
     def costs(self) -> dict[str, float]:
         return super().costs() | {"ranking_seconds": self.ranking_seconds_}

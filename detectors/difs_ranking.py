@@ -49,7 +49,9 @@ def rank_features(
     for column in range(values.shape[1]):
         moved = values.copy()
         moved[:, column] = centres[:, column]
-        losses.append(intact - f1(moved) if np.any(moved != values) else 0)
+        # The paper takes the F1 lost. But a centroid of the true class sharpens a telling feature and
+        # raises F1, which would rank it last; so the size of the change counts.
+        losses.append(abs(intact - f1(moved)) if np.any(moved != values) else 0)
     fpc = _normalised(np.array(losses))
     ranking = pd.DataFrame({"feature": X.columns, "mpi": mpi, "fpc": fpc, "score": alpha * mpi + (1 - alpha) * fpc})
     ranking["quadrant"] = [QUADRANTS[pair] for pair in zip(mpi > np.median(mpi), fpc > np.median(fpc), strict=True)]
@@ -60,10 +62,6 @@ def _normalised(scores: NDArray[Any]) -> NDArray[np.float64]:
     return (scores - scores.min()) / (np.ptp(scores) or 1)
 
 
-def _baseline(values: NDArray[Any], weight: NDArray[Any]) -> torch.Tensor:
-    return tensor(np.average(values, axis=0, weights=weight))[None]
-
-
 def _integrated_gradients(
     model: Differentiable, values: NDArray[Any], beliefs: torch.Tensor, weight: NDArray[Any]
 ) -> Any:
@@ -72,7 +70,7 @@ def _integrated_gradients(
     rows = torch.arange(min(len(values), GRADIENT_ROWS), device=DEVICE)
     attributions: Any = IntegratedGradients(lambda x, own: model(x, own).float().softmax(1)).attribute(
         tensor(values[: len(rows)]),
-        _baseline(values, weight),
+        tensor(np.average(values, axis=0, weights=weight))[None],
         beliefs[rows].argmax(1),
         additional_forward_args=rows,
         n_steps=GRADIENT_STEPS,
@@ -82,18 +80,23 @@ def _integrated_gradients(
 
 
 def _lime(model: Differentiable, values: NDArray[Any], beliefs: torch.Tensor, weight: NDArray[Any]) -> Any:
-    """On the rows that the model is least sure of, as in the paper."""
+    """Tabular LIME: local slopes per standard deviation. On the rows that the model is least sure of, as in the paper."""
     from captum._utils.models.linear_model import SkLearnRidge
-    from captum.attr import Lime
+    from captum.attr import LimeBase
 
-    # Captum's defaults, a lasso and a cosine kernel, suit neither small probabilities nor unscaled counts.
-    lime = Lime(
+    deviation, features = tensor(values.std(axis=0)), values.shape[1]
+    lime = LimeBase(
         lambda x, row: model(x, torch.full((len(x),), row, device=DEVICE)).float().softmax(1),
         SkLearnRidge(alpha=1.0),
-        similarity_func=lambda _, __, kept, **___: kept.float().mean(),
+        similarity_func=lambda _, __, step, **___: torch.exp(-step.square().sum() / (2 * features)),
+        perturb_func=lambda _, **__: torch.randn(1, features, device=DEVICE),
+        perturb_interpretable_space=True,
+        from_interp_rep_transform=lambda step, row, **_: row + step * deviation,
+        to_interp_rep_transform=None,
     )
-    baseline, attributions = _baseline(values, weight), []
-    for row in beliefs.amax(1).argsort(stable=True)[:LIME_ROWS].tolist():
-        options: dict[str, Any] = {"n_samples": LIME_SAMPLES, "perturbations_per_eval": LIME_SAMPLES}
-        attributions.append(lime.attribute(tensor(values[[row]]), baseline, int(beliefs[row].argmax()), row, **options))
-    return torch.cat(attributions).abs().mean(0).cpu().numpy()
+    options: dict[str, Any] = {"n_samples": LIME_SAMPLES, "perturbations_per_eval": LIME_SAMPLES}
+    slopes = [
+        lime.attribute(tensor(values[[row]]), int(beliefs[row].argmax()), (row,), **options)
+        for row in beliefs.amax(1).argsort(stable=True)[:LIME_ROWS].tolist()
+    ]
+    return torch.cat(slopes).abs().mean(0).cpu().numpy()

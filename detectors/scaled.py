@@ -38,3 +38,21 @@ class Scaled(nn.Module):
                 return self(self.ending_in(inputs[rows], values))
 
         return answer
+
+
+class Gated(Scaled):
+    """Also learns a gain for some features, so that it can turn one down without relearning every filter."""
+
+    PACE = 20  # a gain must be able to fall a hundredfold within a few hundred of Adam's small steps
+
+    def __init__(self, scaled: Scaled, is_gated: NDArray[Any]) -> None:
+        super().__init__(scaled.network, scaled.mean, scaled.deviation)
+        self.pace = self.PACE * tensor(is_gated)
+        self.log_gain = nn.Parameter(torch.zeros_like(self.pace))
+
+    @property
+    def gain(self) -> Tensor:
+        return (self.pace * self.log_gain).exp()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.network(scale(inputs, self.mean, self.deviation) * self.gain)

@@ -1,12 +1,15 @@
 """The contract that every attack must keep, as a test."""
 
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ..attacks import Attack
+from ..attacks.plugins import FILE_MODULE_PREFIX
 from ..topologies import AttackSpec, Scenario, build_topology
 from .workers import Failure, LocalProcesses, ThisProcess
 
@@ -20,6 +23,8 @@ def check_attack(attack: type[Attack], engines: Iterable[str] = ("simpy",), **se
     In a small swarm it must run without an exception, act, change the features, and repeat itself.
     """
     attack(**settings)
+    if attack.__module__.startswith(FILE_MODULE_PREFIX):  # no worker could import it by that name
+        cloudpickle.register_pickle_by_value(sys.modules[attack.__module__])
     for engine in engines:
         with LocalProcesses(1) if engine == "ns3" else ThisProcess() as worker:
             fault = worker.call(partial(_find_fault, attack, settings), engine)

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 from ..attacks import InputError
 from ..topologies import Scenario, load_scenario
 from ..topologies import scenario as scenarios
-from ..topologies.section import AnyCase, OneOrMany, Section, Share, plain_name, with_changes
+from ..topologies.section import AnyCase, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ..topologies.yaml_file import locate, read_mapping
 
 PRESETS = Path(__file__).parent / "presets"
@@ -35,7 +35,7 @@ class DetectorSpec(Section):
         None
     )
     """A feature selector to put in front of it."""
-    keep: Annotated[Share, Field(gt=0)] = 0.4
+    keep: Annotated[float, Field(gt=0), OrPercent] = 0.4
     """How many features that keeps, or below 1 their share."""
 
     @model_validator(mode="before")
@@ -84,7 +84,7 @@ class Evaluation(Section):
     """One or more. Default: `topology`; for a table, `file` or else `random` if it has no groups."""
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     """For `topology` and `kfold`. Default: 5, or one per topology if there are fewer."""
-    test_share: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    test_share: Annotated[float, Field(gt=0, lt=1), OrPercent] = 0.2
     """For `random` and `time`."""
     train_on: Annotated[Literal["pooled", "per_attack", "per_cell"], AnyCase] = "pooled"
     """One model for all cells, one per attack, or one per attack and ratio."""

@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
 from ..collectors.storage import write_atomically
 
@@ -91,7 +91,7 @@ def _with_legend(figure: Figure) -> Figure:
 def _ratio_axis(panel: Any, ratios: Iterable[float]) -> None:
     panel.set_xlabel("attackers (share of UAVs)")
     panel.set_xticks(sorted(set(ratios)))
-    panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    panel.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
 
 
 @_styled

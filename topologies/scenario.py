@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from .aodv import Aodv
-from .section import AnyCase, OneOrMany, Section, Share, plain_name, with_changes
+from .section import AnyCase, OneOrMany, OrPercent, Section, plain_name, with_changes
 from .yaml_file import locate, read_mapping
 
 PRESETS = Path(__file__).parent / "presets"
@@ -179,7 +179,7 @@ class Scenario(Section):
         default=("sinkhole", "blackhole", "flooding"), validate_default=True
     )  # pyright: ignore[reportAssignmentType]
     """Names, or mappings with `type`. Each topology also gets one clean run; `[]` gives only those."""
-    attacker_ratios: Annotated[tuple[Annotated[Share, Field(ge=0, le=1)], ...], OneOrMany] = (
+    attacker_ratios: Annotated[tuple[Annotated[float, Field(ge=0, le=1), OrPercent], ...], OneOrMany] = (
         0.05, 0.10, 0.15, 0.20, 0.25,
     )  # fmt: skip
     """Shares of the UAVs that attack, such as 0.1 or 10%."""

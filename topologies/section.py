@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -32,7 +32,7 @@ def plain_name(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_as_list)
 AnyCase = BeforeValidator(plain_name)
-Share = Annotated[float, BeforeValidator(_from_percent)]
+OrPercent = BeforeValidator(_from_percent)
 
 
 class Section(BaseModel):

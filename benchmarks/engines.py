@@ -1,0 +1,108 @@
+"""Generating data: `simpy` against `ns3`, `ns3` against a plain script, and growth with size.
+
+Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [full]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from fanetlab.collectors import Dataset
+from fanetlab.topologies import RunSpec, Scenario, build_topology
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    """Of the command and its workers, start-up included."""
+    peak_mb: float
+    """Of the largest process."""
+    runs: pd.DataFrame
+
+
+def simulate(engine: str, jobs: int = 1, **changes: object) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [Path(sys.executable).with_name("fanetlab"), "simulate", "swarm50", "-o", folder, "-j", str(jobs)]
+        command += [f"--set={key}={value}" for key, value in (changes | {"engine": engine}).items()]
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"failed: {command}")
+        wall, dataset = time.perf_counter() - began, Dataset(folder)
+        runs = dataset.runs.assign(cpu_s=dataset.cpu_seconds().values())
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, runs)
+
+
+def at_swarm50_density(uavs: int) -> dict[str, object]:
+    side = round(12_000 * (uavs / 50) ** 0.5)
+    return {"uavs": uavs, "area": [side, side, 300], "topologies": 1}
+
+
+def mix() -> None:
+    ns3, simpy = simulate("ns3", 2, topologies=1, duration=300), simulate("simpy", topologies=1, duration=300)
+    table = ns3.runs[["attack", "attacker_ratio"]].assign(ns3=ns3.runs["cpu_s"], simpy=simpy.runs["cpu_s"])
+    print(table.assign(ratio=table["ns3"] / table["simpy"]).round(3).to_string(index=False))
+    for what, slow, fast in (("runs", table["ns3"].sum(), table["simpy"].sum()), ("commands", ns3.cpu_s, simpy.cpu_s)):
+        print(f"all 16 {what}: ns3 {slow:.0f} s, simpy {fast:.2f} s of CPU, ratio {slow / fast:.0f}")
+
+
+def plain() -> None:
+    from fanetlab.sim import fly
+    from fanetlab.sim.ns3.loader import load_ns3
+
+    scenario, cppyy = Scenario(duration=100), load_ns3()
+    cppyy.include(str(Path(__file__).with_name("plain_ns3.h")))
+    seconds = {"plain": 0.0, "engine": 0.0}
+    for number, duration in ((0, 5), (0, 100), (1, 100), (2, 100)):  # the first only compiles
+        short = scenario.changed({"duration": duration})
+        topology = build_topology(short, number)
+        flows = [float(value) for flow in topology.flows for value in flow]
+        began = time.process_time()
+        delivered = cppyy.gbl.plain.Fly(short.nodes, topology.flights.ravel(), duration, flows)
+        between = time.process_time()
+        fly(RunSpec(short, number), "ns3")
+        if duration > 5:
+            seconds["plain"] += between - began
+            seconds["engine"] += time.process_time() - between
+            print(f"topology {number}: the plain script delivers {delivered / 990:.2f}")
+    print(
+        f"plain {seconds['plain']:.1f} s, engine {seconds['engine']:.1f} s, {seconds['engine'] / seconds['plain']:.2f}"
+    )
+
+
+def large() -> None:
+    clean = at_swarm50_density(500) | {"attacks": [], "duration": 30}
+    ns3, simpy = (simulate(engine, **clean).runs["cpu_s"].sum() for engine in ("ns3", "simpy"))
+    print(f"500 UAVs, 30 clean seconds: ns3 {ns3:.1f} s, simpy {simpy:.2f} s, ratio {ns3 / simpy:.0f}")
+    cost = simulate("simpy", **at_swarm50_density(1000), attacks=[])
+    print(f"1,000 UAVs, 1,800 clean seconds: {cost.wall_s:.0f} s, {cost.peak_mb:.0f} MB")
+
+
+def growth() -> None:
+    one = {"topologies": 1, "attacker_ratios": 0.1}
+    short, long = (simulate("simpy", **one, duration=seconds).runs["cpu_s"].sum() for seconds in (600, 6000))
+    print(f"ten times the duration: {long / short:.1f} times the time")
+    few, many = (simulate("simpy", 2, attacker_ratios=0.1, duration=200, topologies=count) for count in (4, 40))
+    print(f"16 runs peak at {few.peak_mb:.0f} MB, and 160 runs at {many.peak_mb:.0f} MB")
+    alone, two = (simulate("simpy", jobs, duration=600).wall_s for jobs in (1, 2))
+    print(f"160 runs of 600 s: {alone:.0f} s on one worker, and two give {alone / two:.2f} times that")
+
+
+def full() -> None:
+    cost = simulate("simpy", 2)
+    print(f"swarm50, 160 runs on two workers: {cost.wall_s:.0f} s, {cost.cpu_s:.0f} s of CPU, {cost.peak_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    simulate("simpy", topologies=1, duration=5, attacks=[])  # fills the compile cache
+    parts = {part.__name__: part for part in (mix, plain, large, growth, full)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+        sys.stdout.flush()
