@@ -1,9 +1,8 @@
 """Generating data: `simpy` against `ns3`, `ns3` against a plain script, and growth with size.
 
-Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [full]
+Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [memory] [full]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,14 @@ import pandas as pd
 
 from fanetlab.collectors import Dataset
 from fanetlab.topologies import RunSpec, Scenario, build_topology
+
+# A child's peak memory starts at its parent's, so a small process starts the command.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 class Cost(NamedTuple):
@@ -31,13 +38,10 @@ def simulate(engine: str, jobs: int = 1, **changes: object) -> Cost:
         command = [Path(sys.executable).with_name("fanetlab"), "simulate", "swarm50", "-o", folder, "-j", str(jobs)]
         command += [f"--set={key}={value}" for key, value in (changes | {"engine": engine}).items()]
         began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"failed: {command}")
+        usage = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, check=True).stdout
         wall, dataset = time.perf_counter() - began, Dataset(folder)
         runs = dataset.runs.assign(cpu_s=dataset.cpu_seconds().values())
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, runs)
+    return Cost(wall, *map(float, usage.split()), runs)
 
 
 def at_swarm50_density(uavs: int) -> dict[str, object]:
@@ -46,7 +50,7 @@ def at_swarm50_density(uavs: int) -> dict[str, object]:
 
 
 def mix() -> None:
-    ns3, simpy = simulate("ns3", 2, topologies=1, duration=300), simulate("simpy", topologies=1, duration=300)
+    ns3, simpy = (simulate(engine, topologies=1, duration=300) for engine in ("ns3", "simpy"))
     table = ns3.runs[["attack", "attacker_ratio"]].assign(ns3=ns3.runs["cpu_s"], simpy=simpy.runs["cpu_s"])
     print(table.assign(ratio=table["ns3"] / table["simpy"]).round(3).to_string(index=False))
     for what, slow, fast in (("runs", table["ns3"].sum(), table["simpy"].sum()), ("commands", ns3.cpu_s, simpy.cpu_s)):
@@ -89,10 +93,13 @@ def growth() -> None:
     one = {"topologies": 1, "attacker_ratios": 0.1}
     short, long = (simulate("simpy", **one, duration=seconds).runs["cpu_s"].sum() for seconds in (600, 6000))
     print(f"ten times the duration: {long / short:.1f} times the time")
-    few, many = (simulate("simpy", 2, attacker_ratios=0.1, duration=200, topologies=count) for count in (4, 40))
-    print(f"16 runs peak at {few.peak_mb:.0f} MB, and 160 runs at {many.peak_mb:.0f} MB")
     alone, two = (simulate("simpy", jobs, duration=600).wall_s for jobs in (1, 2))
     print(f"160 runs of 600 s: {alone:.0f} s on one worker, and two give {alone / two:.2f} times that")
+
+
+def memory() -> None:
+    few, many = (simulate("simpy", 2, attacker_ratios=0.1, duration=200, topologies=count) for count in (4, 40))
+    print(f"16 runs peak at {few.peak_mb:.0f} MB, and 160 runs at {many.peak_mb:.0f} MB")
 
 
 def full() -> None:
@@ -102,7 +109,7 @@ def full() -> None:
 
 if __name__ == "__main__":
     simulate("simpy", topologies=1, duration=5, attacks=[])  # fills the compile cache
-    parts = {part.__name__: part for part in (mix, plain, large, growth, full)}
+    parts = {part.__name__: part for part in (mix, plain, large, growth, memory, full)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         sys.stdout.flush()

@@ -88,7 +88,8 @@ if __name__ == "__main__":
     torch.optim.Adam([torch.zeros(1)])  # its first use imports for seconds
     print("| clients | model | sizes | loop, s | batched, s | ratio | largest difference |")
     for count in map(int, sys.argv[1:] or (50, 500)):
-        compare(count, {"type": "cnn", "dropout": 0.2}, unequal=False)
         compare(count, {"type": "cnn", "dropout": 0}, unequal=False)
-        compare(count, {"type": "cnn", "dropout": 0}, unequal=True)
-        compare(count, {"type": "dnn"}, unequal=False)
+        if count <= 100:
+            compare(count, {"type": "cnn", "dropout": 0}, unequal=True)
+            compare(count, {"type": "cnn", "dropout": 0.2}, unequal=False)
+            compare(count, {"type": "dnn"}, unequal=False)

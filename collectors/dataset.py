@@ -93,7 +93,11 @@ class Dataset:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        return self.table("runs")
+        runs = self.table("runs")
+        # These names become file names.
+        if list(runs["run"]) != self.run_names or not set(runs.get("clean_run", ())) <= set(self.run_names):
+            raise InputError(f"{self.folder} is damaged: its table `runs` names other runs than its files do")
+        return runs
 
     @property
     def links(self) -> pd.DataFrame:

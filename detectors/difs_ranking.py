@@ -80,7 +80,7 @@ def _integrated_gradients(
 
 
 def _lime(model: Differentiable, values: NDArray[Any], beliefs: torch.Tensor, weight: NDArray[Any]) -> Any:
-    """Tabular LIME: local slopes per standard deviation. On the rows that the model is least sure of, as in the paper."""
+    """Tabular LIME: local slopes per deviation, on the rows that the model is least sure of, as in the paper."""
     from captum._utils.models.linear_model import SkLearnRidge
     from captum.attr import LimeBase
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,7 @@ class Model:
         import skops.io
 
         try:
-            weights = skops.io.dumps(self.detector)
+            weights = skops.io.dumps(self.detector, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         except Exception as error:
             raise InputError(f"{self.card['detector']} cannot be saved without pickle: {error}") from None
         if foreign := _foreign_types(weights, own_classes):

@@ -100,7 +100,8 @@ def reference():
         ("A file of flights", f"{track_files.MAX_BYTES // 2**20} MiB"),
         (
             "An imported table",
-            f"{table_reader.MAX_BYTES // 2**30} GiB, {table_reader.MAX_COLUMNS:,} columns in CSV, {table_import.MAX_CLASSES} classes",
+            f"{table_reader.MAX_BYTES // 2**30} GiB, {table_reader.MAX_COLUMNS:,} columns in CSV, "
+            f"{table_import.MAX_CLASSES} classes",
         ),
     ]
 
@@ -134,7 +135,8 @@ def reference():
         "### What a detector can use\n\n`context` has the arrays `run` and `node`, and:\n\n" + members(Context),
         "## Columns\n\nA dataset's tables. Swept keys are further columns, and counts are per window.\n",
         column_tables(),
-        "## Commands\n\nEach is a function of `fanetlab.experiments`; `import` is `import_table`, and `list` is `available`.\n",
+        "## Commands\n\nEach is a function of `fanetlab.experiments`; "
+        "`import` is `import_table`, and `list` is `available`.\n",
         *commands(),
         "## Limits\n\nBesides those of single keys:\n\n" + markdown_table(("what", "at most"), limits),
     ]

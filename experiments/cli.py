@@ -1,6 +1,9 @@
 """The command line. Each command is a few lines over a function of this package."""
 
+import atexit
+import gc
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -274,6 +277,10 @@ def doctor(plugins: Plugins = None) -> None:
 
 
 def main() -> None:
+    # Idle BLAS threads, and collecting garbage among the libraries' modules, are a third of a short command's cost.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (ValueError, OSError) as error:

@@ -31,6 +31,8 @@ def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
 
 def pose(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
     """The task on one dataset, or on several simulated ones together."""
+    if evaluation.over_swarm and (task == "locate" or datasets[0].is_imported):
+        raise InputError("over_swarm applies to windows of simulated data, and so neither to `locate` nor to a table")
     if not any(dataset.is_imported for dataset in datasets):
         if task == "locate":
             return locate_problem(datasets, evaluation.attackers_lie)

@@ -27,6 +27,7 @@ def report(folder: str | Path) -> Path:
     folder = Path(folder)
     results = Results(folder)
     sections = {heading: [_saved(part, folder) for part in parts(results)] for heading, parts in SECTIONS.items()}
+    _remove_stale(folder, {part["name"] for parts in sections.values() for part in parts})
     script = (PAGE / "replay.js").read_text("utf-8")
     page = jinja2.Template((PAGE / "report.html").read_text("utf-8"), autoescape=True).render(
         title=f"fanetlab report: {folder.resolve().name}",
@@ -53,6 +54,16 @@ def _saved(part: Part, folder: Path) -> dict[str, Any]:
         return shown | {"columns": columns, "rows": rows}
     save_figure(content, folder / "figures" / part.name)
     return shown | {"image": base64.b64encode(rendered(content, "svg")).decode()}
+
+
+def _remove_stale(folder: Path, drawn: set[str]) -> None:
+    """An earlier report's figure of other results must not lie among the current ones."""
+    listing = folder / "figures" / ".drawn"
+    earlier = set(listing.read_text("utf-8").split()) if listing.exists() else set()
+    for file in (*folder.glob("figures/*.pdf"), *folder.glob("tables/*.csv"), *folder.glob("tables/*.tex")):
+        if file.stem in earlier - drawn:
+            file.unlink()
+    write_atomically(listing, "\n".join(sorted(drawn)))
 
 
 def _latex(columns: list[str], rows: list[list[str]]) -> str:

@@ -16,6 +16,7 @@ from ..attacks import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+MOST_NAMED = 200
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -34,7 +35,10 @@ class JobsFailed(InputError):
         for name, failure in sorted(failures.items()):
             names.setdefault(failure.cause, []).append(name)
         lines = [f"{len(failures)} of the {what} failed; the finished ones are kept, and the same command retries"]
-        lines += [f"  {', '.join(jobs)}: {cause}" for cause, jobs in names.items()]
+        lines += [
+            f"  {', '.join(jobs[:MOST_NAMED])}{' ...' * (len(jobs) > MOST_NAMED)}: {cause}"
+            for cause, jobs in names.items()
+        ]
         first = next((failure.traceback for failure in failures.values() if failure.traceback), "")
         super().__init__("\n".join([*lines, first]).rstrip())
         self.failures = failures

@@ -35,9 +35,10 @@ class Simulation:
         self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet))
         self.packets_sent = 0
         self.collector = Collector(scenario)
-        for number, flow in enumerate(topology.flows):
-            self.env.process(self._send(flow, number))
-        self._collecting = [self.env.process(self._collect())] if collect else []
+        self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
+        self._own += [self._collect()] if collect else []
+        processes = [self.env.process(generator) for generator in self._own]
+        self._collecting = processes[-1:] if collect else []
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +46,8 @@ class Simulation:
     def __exit__(self, *_: object) -> None:
         self.network.close()
         # Break the cycles, so that a run's tables go now and not at the next full garbage collection.
+        for generator in self._own:
+            generator.close()
         for part in (self.network, self.env, *self.attackers.values()):
             vars(part).clear()
 

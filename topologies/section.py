@@ -84,7 +84,9 @@ def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any], fold_cas
 
 def _child(parent: Any, part: str, key: str) -> Any:
     if isinstance(parent, dict):
-        return parent.setdefault(part, {})
+        if parent.get(part) is None:
+            parent[part] = {}
+        return parent[part]
     if isinstance(parent, list | tuple) and all(isinstance(entry, dict) for entry in parent):
         entries = {entry.get("name") or entry["type"]: entry for entry in parent}
         if part in entries:

@@ -6,6 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+from platformdirs import user_cache_path
+
 from ...attacks import InputError
 
 LIBRARIES = ("core", "network", "mobility", "propagation", "traffic-control", "internet", "wifi", "aodv")
@@ -28,7 +31,8 @@ def ns3_folder() -> Path:
 def load_ns3() -> Any:
     """cppyy, with the libraries that a swarm needs. `from ns import ns` would load all forty."""
     folder = ns3_folder()
-    cppyy: Any = importlib.import_module("cppyy")
+    with FileLock(user_cache_path("fanetlab", ensure_exists=True) / "cppyy.lock"):  # its first import builds a file
+        cppyy: Any = importlib.import_module("cppyy")
     cppyy.add_include_path(str(folder / "include"))
     for library in LIBRARIES:
         cppyy.load_library(str(next(folder.glob(f"lib*/libns3.44-{library}.*"))))

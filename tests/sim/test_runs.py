@@ -1,9 +1,11 @@
 """Whole runs: repeatability, conservation, and the kernel without its compiler."""
 
+import gc
 import hashlib
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -52,6 +54,19 @@ def test_a_run_does_not_depend_on_the_one_before(summary):
 
 def test_collecting_does_not_change_a_run(summary):
     assert summary(collect=False) == summary() == summary(window=0.5)
+
+
+def test_a_finished_run_frees_its_tables_without_the_garbage_collector():
+    scenario = load_scenario(TINY)
+    gc.disable()
+    try:
+        with Simulation(scenario, build_topology(scenario, 0)) as simulation:
+            simulation.add_attacker(1, attack_classes()["flooding"]())
+            tables = [weakref.ref(simulation.run().collector), weakref.ref(simulation.network._net)]
+        del simulation
+        assert [table() for table in tables] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_kernel_runs_the_same_uncompiled():
