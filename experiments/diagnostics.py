@@ -27,7 +27,7 @@ def check(
     if isinstance(values, Mapping) and is_scenario(values):
         source = Plan(load_scenario(experiment.scenario), plugins)
     else:
-        from .runner import Preparation
+        from .preparation import Preparation
 
         prepared = Preparation(experiment, plugins)
         source = prepared.source

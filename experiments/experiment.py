@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from ..attacks import InputError
 from ..topologies import Scenario, load_scenario
 from ..topologies import scenario as scenarios
-from ..topologies.section import AnyCase, OneOrMany, OrPercent, Section, plain_name, with_changes
+from ..topologies.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ..topologies.yaml_file import locate, read_mapping
 
 PRESETS = Path(__file__).parent / "presets"
@@ -18,10 +18,8 @@ Positive = Annotated[int, Field(ge=1)]
 Clients = Positive | Literal["all"] | None
 
 
-class DetectorSpec(Section):
+class DetectorSpec(Entry):
     """A detector. Further keys are its own options."""
-
-    model_config = ConfigDict(extra="allow")
 
     type: str
     """A built-in detector, a model, a plug-in's name, or a class such as `sklearn.svm.SVC`."""
@@ -38,21 +36,11 @@ class DetectorSpec(Section):
     keep: Annotated[float, Field(gt=0), OrPercent] = 0.4
     """How many features that keeps, or below 1 their share."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _match_keys(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            given = {"type": given}
-        if not isinstance(given, Mapping):
-            return given
-        values = {str(k).lower() if str(k).lower() in cls.model_fields else str(k): v for k, v in given.items()}
+    def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
         if isinstance(values.get("type"), str) and "." not in values["type"]:
             values["type"] = plain_name(values["type"])
         return values
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
 
 
 class Robustness(Section):

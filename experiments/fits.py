@@ -53,7 +53,7 @@ def train_model(
     repeat: int = 0,
 ) -> tuple[Model, float]:
     """The model, and the CPU seconds that its training took."""
-    detector = catalogue.make(spec.type, spec.options, evaluation.seed + repeat)
+    detector = catalogue.make(spec.type, spec.settings, evaluation.seed + repeat)
     rows = (spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows)
     supply = Supply(*rows, evaluation.seed, spec.select, spec.keep)
     fitted, seconds = fit_detector(detector, problem, trials, side, supply)
@@ -128,7 +128,7 @@ class Fit:
 
 
 @lru_cache(maxsize=1)
-def _posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
+def posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
     datasets = [Dataset(folder) for folder in folders]
     return datasets[0], pose(datasets, task, Evaluation.model_validate_json(evaluation_json))
 
@@ -136,7 +136,7 @@ def _posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json
 def carry_out(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
     """The outcome as plain data; and the model's files, or why there are none."""
     evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
-    dataset, problem = _posed(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
+    dataset, problem = posed(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
     trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
     training, test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).sides(problem, fit.fold)
     model, seconds = train_model(dataset, problem, trials, training, fit.spec, evaluation, catalogue, fit.repeat)

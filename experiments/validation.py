@@ -50,7 +50,7 @@ def train(
         detector = name
     settings = Experiment.parse({"task": task, "detectors": detector, "evaluation": evaluation})
     spec: DetectorSpec = settings.detectors[0]
-    catalogue.make(spec.type, spec.options)
+    catalogue.make(spec.type, spec.settings)
     if output:
         check_model_folder(Path(output))
     dataset = Dataset.of(dataset)

@@ -8,10 +8,10 @@ from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .aodv import Aodv
-from .section import AnyCase, OneOrMany, OrPercent, Section, plain_name, with_changes
+from .section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from .yaml_file import locate, read_mapping
 
 PRESETS = Path(__file__).parent / "presets"
@@ -96,10 +96,8 @@ class Traffic(Section):
         return 2 * self.connections - self.ground_flows
 
 
-class AttackSpec(Section):
+class AttackSpec(Entry):
     """An attack and when it is on. Further keys are the attack's own settings."""
-
-    model_config = ConfigDict(extra="allow")
 
     type: Annotated[str, AnyCase]
     """A built-in attack, a plug-in's, or `mixed`."""
@@ -116,14 +114,8 @@ class AttackSpec(Section):
     of: tuple["AttackSpec", ...] = ()
     """For `mixed`: attacks that are dealt out to the attackers in turn."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _match_keys(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            given = {"type": given}
-        if not isinstance(given, Mapping):
-            return given
-        values = {plain_name(str(key)): value for key, value in given.items()}
+    def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
         return values | {"name": values.get("name") or values.get("type", "")}
 
     @model_validator(mode="after")
@@ -144,10 +136,6 @@ class AttackSpec(Section):
     def parts(self) -> tuple["AttackSpec", ...]:
         """The attacks that its attackers run."""
         return self.of or (self,)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
 
 
 class Scenario(Section):

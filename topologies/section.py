@@ -66,6 +66,30 @@ class Section(BaseModel):
             raise InputError(f"{source}: {explain(error)}" if source else explain(error)) from None
 
 
+class Entry(Section):
+    """An attack or a detector: a name, or a mapping with `type`, whose further keys are its own settings."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return cls._completed({"type": given})
+        if not isinstance(given, Mapping):
+            return given
+        spelling = {key: plain_name(str(key)) for key in given}
+        return cls._completed({spelling[k] if spelling[k] in cls.model_fields else str(k): given[k] for k in given})
+
+    @classmethod
+    def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
 def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any], fold_case: bool = True) -> dict[str, Any]:
     """A copy of `values` with dotted keys set. In a list, a part of the key picks the entry of that name."""
     changed = copy.deepcopy(dict(values))
