@@ -22,9 +22,9 @@
     const north = (y - width / 2) / side;
     const depth = east * Math.sin(turn) + north * Math.cos(turn);
     const up = depth * Math.sin(tilt) + ((z * stretch) / side) * Math.cos(tilt);
-    const scale = (0.58 * canvas.width) / (1 + 0.25 * depth * Math.cos(tilt));
+    const scale = (0.54 * canvas.width) / (1 + 0.25 * depth * Math.cos(tilt));
     const across = east * Math.cos(turn) - north * Math.sin(turn);
-    return [canvas.width / 2 + scale * across, 0.56 * canvas.height - scale * up];
+    return [canvas.width / 2 + scale * across, 0.53 * canvas.height - scale * up];
   }
 
   function lines(pairs, colour, thickness) {
