@@ -68,9 +68,9 @@ def test_hello_comes_once_per_interval(fly):
 
 
 def test_unused_route_expires_and_is_then_deleted(fly):
-    """The destination grants 2.3 s, and an invalid route is kept for 3.3 s."""
+    """The second ring finds the route at 1.44 s. It is granted 2.3 s, and kept for 3.3 s once invalid."""
     aodv = {"my_route_timeout": 2.3, "delete_period": 3.3, "destination_only": True}
-    flight = fly(CHAIN[:3], duration=10, window=1, packets=[(1.5, 0, 2)], aodv=aodv)
+    flight = fly(CHAIN[:3], duration=10, window=1, packets=[(1.2, 0, 2)], aodv=aodv)
     assert flight.counts["routes_active"][:, 0].tolist() == [1, 2, 2, 1, 1, 1, 1, 1, 1, 1]
     assert flight.counts["routes_invalid"][:, 0].tolist() == [0, 0, 0, 1, 1, 1, 1, 0, 0, 0]
 
