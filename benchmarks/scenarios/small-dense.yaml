@@ -1,4 +1,4 @@
-# Fewer, slower UAVs than swarm50, with more neighbours and more load.
+# Fewer, slower UAVs than swarm50, with more neighbours and more load. The engine was developed against it too.
 seed: 21
 uavs: 30
 area: [6000, 6000, 300]

@@ -5,7 +5,7 @@ from ...collectors.observations import HELLO, NOBODY, VALID
 from .errors import report_broken_link
 from .events import HELLO_TIMER, NEIGHBOUR_TIMER, schedule
 from .packets import new_reply
-from .pools import free_first, prepend
+from .pools import append, free_first
 from .route_table import look_up
 from .sending import send_after_jitter
 from .state import NONE, Net
@@ -48,7 +48,7 @@ def note_neighbour(net: Net, node: int, neighbour: int, lifetime: int) -> None:
     listed_until = net.neighbours[node, neighbour]
     net.neighbours[node, neighbour] = max(listed_until, net.status.now + lifetime)
     if not listed_until:
-        net.routers[node].neighbour_list = prepend(net, neighbour, net.routers[node].neighbour_list)
+        net.routers[node].neighbour_list = append(net, net.routers[node].neighbour_list, neighbour)
         check_neighbours(net, node)
 
 
@@ -62,7 +62,10 @@ def lose_link(net: Net, node: int, neighbour: int) -> None:
 
 @compiled
 def check_neighbours(net: Net, node: int) -> None:
-    """Report the silent ones. As in ns-3 this happens when the list changes, or an interval after that."""
+    """Report the silent ones. As in ns-3 this happens when the list changes, or an interval after that.
+
+    The oldest goes first. The order matters: an error for a precursor that is lost next sets off a search.
+    """
     router = net.routers[node]
     previous, cell = NONE, router.neighbour_list
     if cell == NONE:

@@ -58,6 +58,18 @@ def prepend(net: Net, value: int, rest: int) -> int:
 
 
 @compiled
+def append(net: Net, first: int, value: int) -> int:
+    """The list that starts at `first`, with `value` at its end."""
+    cell, last = prepend(net, value, NONE), first
+    if first == NONE:
+        return cell
+    while net.cells[last].next != NONE:
+        last = net.cells[last].next
+    net.cells[last].next = cell
+    return first
+
+
+@compiled
 def free_first(net: Net, cell: int) -> int:
     """Release a list's first cell and return the rest."""
     rest = net.cells[cell].next

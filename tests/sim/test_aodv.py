@@ -101,3 +101,10 @@ def test_full_buffer_drops_its_oldest_and_sends_the_rest_in_order(fly):
 def test_buffer_drops_what_has_waited_too_long(fly):
     flight = fly(CHAIN, packets=[(1, 0, 3), (1.2, 0, 3)], aodv=NO_HELLO | {"max_queue_time": 0.15})
     assert flight.entries("RECEIVED", "DATA", 3).sequence.tolist() == [2]
+
+
+@pytest.mark.parametrize(("source", "destination"), [(0, 2), (2, 0)])
+def test_neighbours_that_fall_silent_together_are_reported_oldest_first(fly, source, destination):
+    # The relay met the source first. Its loss is told to the destination, which must then be searched for.
+    flight = fly(CHAIN[:3], duration=6, packets=[(0.5, source, destination)], aodv=NO_HELLO)
+    assert flight.entries("SENT", "RREQ", 1).destination.tolist() == [destination]
