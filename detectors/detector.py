@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .context import Context
-from .sampling import resample
+from .sampling import even_out, resample
 
 Labels = NDArray[Any]
 """Class numbers from 0, with none skipped. 0 is the benign class."""
@@ -82,14 +82,17 @@ class Classifier(Detector):
         last, prefix = (
             (estimator[-1], f"{estimator.steps[-1][0]}__") if isinstance(estimator, Pipeline) else (estimator, "")
         )
+        # Weights alone would not do: a fully grown tree takes them, yet sides with the class that has more rows.
+        kept, weight = even_out(y, context.weight, self.seed)
+        X, y, weight = X.iloc[kept], y[kept], weight / weight.mean()
         if (X.min() == X.max()).all():  # nothing to learn, and some would divide by zero
-            self.estimator_ = cast(Any, DummyClassifier().fit(X, y, context.weight))
-        elif np.ptp(context.weight) == 0:
+            self.estimator_ = cast(Any, DummyClassifier().fit(X, y, weight))
+        elif np.allclose(weight, 1):
             estimator.fit(X, y)
         elif has_fit_parameter(last, "sample_weight"):
-            estimator.fit(X, y, **{f"{prefix}sample_weight": context.weight})
+            estimator.fit(X, y, **{f"{prefix}sample_weight": weight})
         else:
-            drawn = resample(context.weight, len(y), np.random.default_rng(self.seed))
+            drawn = resample(weight, len(y), np.random.default_rng(self.seed))
             rows = np.append(drawn, np.unique(y, return_index=True)[1])  # no class may go missing
             estimator.fit(X.iloc[rows], y[rows])
         return self

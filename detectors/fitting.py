@@ -11,7 +11,7 @@ from ..collectors import InputError
 from .detector import Detector
 from .prepared import Prepared
 from .problem import Mask, Problem, Trial
-from .sampling import spread
+from .sampling import thin
 from .selection import USUAL_SHARE, Selector
 
 
@@ -40,11 +40,8 @@ def fit_detector(
         joined = np.isin(problem.client[rows], federation)
         rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
     if supply.max_rows:
-        # In class order, so that each class gets its share to within one row.
-        order = np.argsort(problem.y[rows], kind="stable")
-        kept, weight = spread(weight[order], supply.max_rows, np.random.default_rng(supply.seed))
-        back = np.argsort(order[kept])
-        rows, weight = rows[order[kept]][back], weight[back]
+        kept, weight = thin(problem.y[rows], weight, supply.max_rows, supply.seed)
+        rows = rows[kept]
     y = problem.y[rows].astype(np.intp)
     present = [problem.classes[label] for label in np.unique(y)]
     if len(present) < 2:

@@ -30,6 +30,21 @@ def spread(weight: NDArray[Any], count: int, rng: np.random.Generator) -> tuple[
     return rows, weight[rows] / chance[rows]
 
 
+def thin(y: NDArray[Any], weight: NDArray[Any], count: int, seed: int) -> tuple[Rows, NDArray[np.float64]]:
+    """`spread`, with each class given its share to within one row."""
+    order = np.argsort(y, kind="stable")
+    kept, weight = spread(weight[order], count, np.random.default_rng(seed))
+    back = np.argsort(order[kept])
+    return order[kept][back], weight[back]
+
+
+def even_out(y: NDArray[Any], weight: NDArray[Any], seed: int) -> tuple[Rows, NDArray[np.float64]]:
+    """The most rows in which the classes are as frequent as their weights say. No class goes missing."""
+    totals = np.bincount(y, weight)
+    row_weight = min((totals / np.bincount(y)).max(), totals.min() / 2)
+    return thin(y, weight, round(totals.sum() / row_weight), seed)
+
+
 def resample(weight: NDArray[Any], most: int, rng: np.random.Generator) -> Rows:
     """Rows that count equally, for methods that take no weights. Heavy rows may repeat."""
     if np.ptp(weight) == 0:
