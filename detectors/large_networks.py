@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -26,8 +27,29 @@ class _Convolution(nn.Conv2d):
         return maps.view(len(input), 1, -1, self.out_channels).permute(0, 3, 1, 2)
 
 
+class _LargerOfPairs(torch.autograd.Function):
+    """Max pooling by two. The library's own writes a 64-bit index for every output, which costs more than the rest."""
+
+    @staticmethod
+    def forward(ctx: Any, maps: Tensor) -> Tensor:
+        left, right = maps[..., :-1:2], maps[..., 1::2]
+        if ctx.needs_input_grad[0]:
+            ctx.shape = maps.shape
+            ctx.save_for_backward(right - left)
+        return torch.maximum(left, right)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        (pooled,), (lead,) = gradients, ctx.saved_tensors
+        spread = torch.empty(ctx.shape, dtype=pooled.dtype, device=pooled.device, memory_format=torch.channels_last)
+        spread[..., -1] = 0  # an odd one out has no pair
+        torch.ops.aten.threshold_backward.grad_input(pooled, lead, 0, grad_input=spread[..., 1::2])
+        torch.sub(pooled, spread[..., 1::2], out=spread[..., :-1:2])
+        return spread
+
+
 def _halved(maps: Tensor) -> Tensor:
-    return functional.max_pool2d(maps, (1, 2)) if maps.shape[-1] > 1 else maps
+    return cast(Tensor, _LargerOfPairs.apply(maps)) if maps.shape[-1] > 1 else maps
 
 
 def _flat(maps: Tensor) -> Tensor:

@@ -129,15 +129,20 @@ def test_adversarial_rows_keep_to_their_limits(real, epsilon, chosen, form, step
             assert not feature.integer or (rows[feature.name] % 1 == 0).all()
 
 
-def test_deep_cnn_is_the_papers_layers():
-    ours, rows = DeepCnn(31, 3).eval(), torch.randn(5, 31)
+@pytest.mark.parametrize("features", [24, 29, 31])
+def test_deep_cnn_is_the_papers_layers(features):
+    torch.manual_seed(features)
+    ours, rows = DeepCnn(features, 3).eval(), torch.randn(5, features, requires_grad=True)
     maps = rows[:, None]
     for convolution, norm in zip(ours.convolutions, ours.norms, strict=True):
         maps = nn.functional.conv1d(maps, convolution.weight[:, :, 0], convolution.bias, padding=1).relu()
         maps = nn.functional.max_pool1d(norm(maps[:, :, None])[:, :, 0], 2)
     head = nn.Sequential(nn.Linear(768, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 3))
     assert maps.shape == (5, 256, 3)
-    torch.testing.assert_close(ours(rows), load_flat_state(head, flat_state(ours.head))(maps.mT.flatten(1)))
+    answers = ours(rows), load_flat_state(head, flat_state(ours.head))(maps.mT.flatten(1))
+    torch.testing.assert_close(*answers)
+    learnt = [rows, *ours.convolutions.parameters(), *ours.norms.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(answer.square().sum(), learnt) for answer in answers))
     dense = ours.head[0].train()
     same = torch.ones(400, 768)
     kept = dense(same) / dense.eval()(same)
