@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from ..collectors.storage import write_atomically
 
@@ -121,7 +121,7 @@ def attack_effect_figure(runs: pd.DataFrame) -> Figure:
 
 
 @_styled
-def ratio_figure(rows: pd.DataFrame, names: Sequence[str], published: pd.DataFrame | None) -> Figure:
+def ratio_figure(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
     """One metric against the attacker ratio. `rows` has a column `panel`."""
     panels = list(dict.fromkeys(rows["panel"]))
     figure, axes = _panels(panels, sharey=True)
@@ -136,12 +136,6 @@ def ratio_figure(rows: pd.DataFrame, names: Sequence[str], published: pd.DataFra
             ratios = line["attacker_ratio"] + step * (list(names).index(str(name)) - len(names) / 2 + 0.5)
             panel.plot(ratios, line["value"], **look)
             panel.vlines(ratios, line["ci_low"], line["ci_high"], color=look["color"], linewidth=0.7)
-            if published is not None:
-                theirs = published[(published["detector"] == name) & (published["attack"] == line["attack"].iloc[0])]
-                hollow = {"linestyle": "", "markerfacecolor": "none", "markersize": 7, "label": None}
-                panel.plot(theirs["attacker_ratio"], theirs["value"], **(look | hollow))
-        if published is not None:
-            panel.plot([], [], "o", color="#555555", markerfacecolor="none", label="hollow: published, other data")
         _ratio_axis(panel, own["attacker_ratio"])
         panel.set_xlim(own["attacker_ratio"].min() - 0.02, own["attacker_ratio"].max() + 0.02)
     for panel in axes[::3]:
@@ -196,8 +190,12 @@ def federation_figure(curves: Mapping[str, tuple[Any, Any]], names: Sequence[str
         by_round.plot(np.arange(1, len(loss) + 1), loss, markevery=0.15, **_look(name, names))
         by_bytes.plot(sent / 1e6, loss, markevery=0.15, **_look(name, names))
     by_round.set(xlabel="round", ylabel="clients' training loss")
-    by_round.xaxis.set_major_locator(MaxNLocator(integer=True))
     by_bytes.set(xlabel="sent in both directions (MB)")
+    for panel in (by_round, by_bytes):  # ten rounds stand beside a hundred
+        panel.set_xscale("log")
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_minor_formatter(NullFormatter())
     return _with_legend(figure)
 
 

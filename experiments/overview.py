@@ -66,7 +66,8 @@ def overview(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
             words = interval["ci_low"].map("{:.2f}".format) + "-" + interval["ci_high"].map("{:.2f}".format)
             table.insert(1, "95%", words)
         by_attack = accuracy.loc[accuracy["attack"] != "all"].pivot_table("value", keys, "attack", sort=False)
-        tables[str(split)] = (table.join(by_attack, rsuffix="_") if by_attack.shape[1] > 1 else table).reset_index()
+        by_attack = by_attack.rename(columns={name: f"{name}_" for name in table.columns})  # an attack may be called f1
+        tables[str(split)] = (table.join(by_attack) if by_attack.shape[1] > 1 else table).reset_index()
     return tables
 
 

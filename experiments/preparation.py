@@ -90,7 +90,10 @@ def _read_published(path: Path) -> pd.DataFrame:
     cells = read_cells(path, ["detector"]).rename(columns=str.lower)
     if missing := {"attack", "attacker_ratio", "metric", "value"} - set(cells.columns):
         raise InputError(f"{path} lacks the columns {', '.join(sorted(missing))}")
-    mark = decimal_mark(cells)
+    cells, mark = (
+        cells.assign(attack=cells["attack"].str.lower(), metric=cells["metric"].str.lower()),
+        decimal_mark(cells),
+    )
     return pd.DataFrame({name: typed(cells[name], mark)[0] for name in cells.columns})
 
 

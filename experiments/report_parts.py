@@ -79,11 +79,13 @@ def scores(results: Results) -> Iterator[Part]:
     )
     for (split, level), own in cells.groupby(["split", "level"], sort=False):
         own = own[own["panel"].isin(own["panel"].unique()[:MOST_PANELS])]
-        theirs = published[published["metric"] == metric] if published is not None and level == "node" else None
+        if published is not None and level == "node":
+            theirs = published.merge(own[["metric", "attack", "detector"]].drop_duplicates()).sort_values("attack")
+            own = pd.concat([own, theirs.assign(panel=theirs["attack"] + ", published (other data)")])
         caption = (
             f"At {level} level, {SPLITS_IN_WORDS[str(split)]}. Bars are 95% intervals, given five topologies or more."
         )
-        yield Part(f"{metric}-{split}-{level}", figures.ratio_figure(own, results.names, theirs), caption)
+        yield Part(f"{metric}-{split}-{level}", figures.ratio_figure(own, results.names), caption)
     if published is not None:
         keys = ["detector", "attack", "attacker_ratio", "metric"]
         ours = (

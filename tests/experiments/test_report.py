@@ -13,6 +13,7 @@ from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
 from fanetlab.collectors.data_card import COLUMNS
 from fanetlab.experiments import available, check, freeze, import_table, init, report, run, simulate
+from fanetlab.experiments.report_parts import Results, scores
 
 MARKUP = "</script><img src=x onerror=alert(1)> $\\frac{$ 5% & _"
 
@@ -123,3 +124,17 @@ def test_starter_files_are_valid_and_never_overwrite(tmp_path):
 @pytest.mark.parametrize("preset", available()["experiments"])
 def test_shipped_experiments_pass_their_checks(preset):
     assert "detectors" in check(preset)
+
+
+def test_published_figures_get_panels_of_their_own(small_dataset, tmp_path):
+    ratio = small_dataset.runs.attacker_ratio.max()
+    lines = [f"naive_bayes;Flooding;{ratio:.1%};Accuracy;0.25", f"not_run;blackhole;{ratio};accuracy;0.75"]
+    (tmp_path / "theirs.csv").write_text("\n".join(["Detector;Attack;Attacker_Ratio;Metric;Value", *lines]))
+    keys = {"dataset": str(small_dataset.folder), "detectors": "naive_bayes", "published": str(tmp_path / "theirs.csv")}
+    run(keys, tmp_path / "out", jobs=1)
+    parts = {part.name: part.content for part in scores(Results(tmp_path / "out"))}
+    *ours, theirs = parts["accuracy-topology-node"].axes
+    assert [panel.get_title() for panel in ours] == ["blackhole", "flooding"]
+    assert theirs.get_title() == "flooding, published (other data)"
+    assert [list(line.get_ydata()) for line in theirs.lines] == [[0.25]]
+    assert parts["beside-published"]["published, other data"].tolist() == [0.25]
