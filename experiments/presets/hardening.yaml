@@ -11,6 +11,6 @@ evaluation:
     forms: [free, band, counts]
     rows: 1000
 detectors:  # the paper's batch of 2,048 would give only eight steps an epoch here
-  - {name: hardened, type: difs_cnn, batch_size: 256, epsilon: 0.1}
+  - {name: hardened, type: difs_cnn, batch_size: 256, epsilon: 0.15}
   - {name: hardened_0.03, type: difs_cnn, batch_size: 256}
   - {name: plain, type: difs_cnn, batch_size: 256, retrain_epochs: 0}
