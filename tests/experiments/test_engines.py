@@ -24,7 +24,9 @@ def test_swarm50_shows_what_the_attacks_are_known_to_do(tmp_path, engine, topolo
 
 @needs_ns3
 def test_engines_agree_on_a_small_swarm(tmp_path):
-    changes = {"topologies": 6, "duration": 100, "attacker_ratios": 0.125}
+    # Sparse and busy, for many route searches: with few, chance alone moves their means by more than the 10% allowed.
+    changes = {"area": [8000, 8000, 300], "traffic.connections": 7}
+    changes |= {"topologies": 6, "duration": 150, "attacker_ratios": 0.125}
     comparison = compare_engines(SMALL, tmp_path, changes=changes)
     agreement = comparison.agreement
     assert agreement[agreement.measure == "delivery_ratio"].agrees.all()
