@@ -1,12 +1,14 @@
 """Generating data: `simpy` against `ns3`, `ns3` against a plain script, and growth with size.
 
-Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [memory] [full]
+Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [workers] [memory] [full]
 """
 
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,8 @@ import pandas as pd
 
 from fanetlab.collectors import Dataset
 from fanetlab.topologies import RunSpec, Scenario, build_topology
+
+REPEATS = 5
 
 # A child's peak memory starts at its parent's, so a small process starts the command.
 METER = """
@@ -89,12 +93,29 @@ def large() -> None:
     print(f"1,000 UAVs, 1,800 clean seconds: {cost.wall_s:.0f} s, {cost.peak_mb:.0f} MB")
 
 
+def typical(measure_ratio: Callable[[], float]) -> str:
+    """One job's time swings by more than these ratios' margins, so each pair is timed several times."""
+    ratios = sorted(measure_ratio() for _ in range(REPEATS))
+    return f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+
+
 def growth() -> None:
-    one = {"topologies": 1, "attacker_ratios": 0.1}
-    short, long = (simulate("simpy", **one, duration=seconds).runs["cpu_s"].sum() for seconds in (600, 6000))
-    print(f"ten times the duration: {long / short:.1f} times the time")
-    alone, two = (simulate("simpy", jobs, duration=600).wall_s for jobs in (1, 2))
-    print(f"160 runs of 600 s: {alone:.0f} s on one worker, and two give {alone / two:.2f} times that")
+    def cpu_s(duration: int) -> float:
+        return simulate("simpy", topologies=1, attacker_ratios=0.1, duration=duration).runs["cpu_s"].sum()
+
+    def ratio() -> float:
+        # Ten short jobs around the long one, so that both sides meet as much of the machine's noise.
+        seconds = [cpu_s(duration) for duration in [600] * 5 + [6000] + [600] * 5]
+        return seconds.pop(5) / statistics.mean(seconds)
+
+    print(f"ten times the duration: {typical(ratio)} times the time")
+
+
+def workers() -> None:
+    def wall_s(jobs: int) -> float:
+        return simulate("simpy", jobs, duration=600).wall_s
+
+    print(f"160 runs of 600 s: two workers give {typical(lambda: wall_s(1) / wall_s(2))} times one")
 
 
 def memory() -> None:
@@ -109,7 +130,7 @@ def full() -> None:
 
 if __name__ == "__main__":
     simulate("simpy", topologies=1, duration=5, attacks=[])  # fills the compile cache
-    parts = {part.__name__: part for part in (mix, plain, large, growth, memory, full)}
+    parts = {part.__name__: part for part in (mix, plain, large, growth, workers, memory, full)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         sys.stdout.flush()
