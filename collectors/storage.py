@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..topologies import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole. Readers of a Parquet folder skip it until then."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")  # two writers must not share one
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -65,6 +66,22 @@ def refuse_foreign(folder: Path, marker: str, what: str, beside: tuple[str, ...]
     names = {file.name for file in folder.glob("[!.]*")}
     if marker not in names and names - set(beside):
         raise InputError(f"{folder} holds other files and is not a fanetlab {what}; choose a new or empty folder")
+
+
+def has_keys(path: Path, *keys: str) -> bool:
+    """Whether `path` is a JSON object with these keys. A name such as `model.json` does not show that it is ours."""
+    try:
+        return set(keys) <= json.loads(path.read_bytes()).keys()
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return False
+
+
+def claim_folder(folder: Path, what: str) -> None:
+    """Mark a new or empty folder as holding a `what`, or accept one that is so marked."""
+    marker = folder / f".fanetlab-{what.replace(' ', '-')}"
+    if not marker.exists():
+        refuse_foreign(folder, marker.name, what)
+        write_atomically(marker, "")
 
 
 @contextmanager
