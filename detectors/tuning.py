@@ -12,6 +12,7 @@ from .context import Context
 from .detector import Labels
 from .models import model_class, split_spec
 from .neural import Neural
+from .search_space import is_integer_setting, suggest
 
 LEARNING_RATES = (0.001, 0.01)
 HELD_OUT = 0.2
@@ -22,15 +23,11 @@ def hyperband(detector: Neural, X: pd.DataFrame, y: Labels, context: Context) ->
     training, validation = context.hold_out(HELD_OUT, detector.seed)
     held_X, held_context = X.iloc[validation], context.take(validation)
     kind, given = split_spec(detector.model)
-    space = {
-        name: bounds for name, bounds in getattr(model_class(kind), "search_space", {}).items() if name not in given
-    }
+    cls = model_class(kind)
+    space = {name: bounds for name, bounds in getattr(cls, "search_space", {}).items() if name not in given}
 
     def settings(trial: Any) -> dict[str, Any]:
-        sizes = {
-            name: (trial.suggest_int if isinstance(low, int) else trial.suggest_float)(name, low, high)
-            for name, (low, high) in space.items()
-        }
+        sizes = {name: suggest(trial, name, bounds, is_integer_setting(cls, name)) for name, bounds in space.items()}
         rate = trial.suggest_float("learning_rate", *LEARNING_RATES, log=True)
         return {"learning_rate": rate, "model": {"type": kind, **given, **sizes}}
 
