@@ -4,7 +4,7 @@ from .attack import Attack, Verdict
 from .catalogue import attack_classes
 from .errors import InputError, checked_options, explain, unknown_name
 from .node import DataPacket, Node, Route, RouteRequest
-from .plugins import Plugin, plugin_members, snake_case, source_digest
+from .plugins import Plugin, PluginsLike, plugin_members, plugin_name, read_plugins, snake_case, source_digest
 
 __all__ = [
     "Attack",
@@ -12,6 +12,7 @@ __all__ = [
     "InputError",
     "Node",
     "Plugin",
+    "PluginsLike",
     "Route",
     "RouteRequest",
     "Verdict",
@@ -19,6 +20,8 @@ __all__ = [
     "checked_options",
     "explain",
     "plugin_members",
+    "plugin_name",
+    "read_plugins",
     "snake_case",
     "source_digest",
     "unknown_name",

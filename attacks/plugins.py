@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import inspect
+import os
 import re
 import sys
 import traceback
@@ -27,7 +28,7 @@ class Plugin:
     source: bytes | None = None
 
     @classmethod
-    def read(cls, location: str | Path) -> Self:
+    def read(cls, location: str | os.PathLike[str] | type) -> Self:
         """`location` is a file if it ends in `.py`, and otherwise the name of a module."""
         if not str(location).endswith(".py"):
             return cls(str(location))
@@ -57,6 +58,27 @@ class Plugin:
         folders = getattr(module, "__path__", None)
         files = [f for folder in folders for f in Path(folder).rglob("*.py")] if folders else [inspect.getfile(module)]
         return source_digest(map(Path, files))
+
+
+PluginLike = str | os.PathLike[str] | type | Plugin
+PluginsLike = PluginLike | Iterable[PluginLike] | None
+"""One or several files, names of modules, or classes."""
+
+
+def read_plugins(*given: PluginsLike) -> tuple[Plugin, ...]:
+    """Every plug-in in `given`, once. Those that have been read already stay as they are."""
+    listed = [
+        one
+        for some in given
+        if some is not None
+        for one in (some if isinstance(some, Iterable) and not isinstance(some, str | type) else [some])
+    ]
+    return tuple(dict.fromkeys(one if isinstance(one, Plugin) else Plugin.read(one) for one in listed))
+
+
+def plugin_name(plugin: str | type) -> str:
+    """What a published file calls it. That should not give away the layout of its author's disk."""
+    return plugin.__name__ if isinstance(plugin, type) else Path(plugin).name
 
 
 def snake_case(class_name: str) -> str:

@@ -1,11 +1,11 @@
 """Checking a file, and checking this installation."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..attacks import Plugin, attack_classes
+from ..attacks import PluginsLike, attack_classes, read_plugins
 from ..topologies import Plan, load_scenario, measure_connectivity, scenario
 from . import estimate
 from .console import in_words
@@ -16,7 +16,7 @@ from .workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
 
 
 def check(
-    file: ExperimentLike, *, changes: Mapping[str, Any] | None = None, plugins: Iterable[str | Path] = ()
+    file: ExperimentLike, *, changes: Mapping[str, Any] | None = None, plugins: PluginsLike = ()
 ) -> dict[str, str]:
     """Validate a scenario or experiment, and describe the job. Nothing is written.
 
@@ -57,7 +57,7 @@ def _describe(plan: Plan) -> dict[str, str]:
     }
 
 
-def available(*, plugins: Iterable[str | Path] = ()) -> dict[str, dict[str, str]]:
+def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
     """By kind and name, a line on everything that a file can name."""
     from ..detectors.models import MODELS
     from .fits import catalogue_of
@@ -70,7 +70,7 @@ def available(*, plugins: Iterable[str | Path] = ()) -> dict[str, dict[str, str]
         files = sorted(folder.glob("*.yaml"))
         return {file.stem: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for file in files}
 
-    loaded = [Plugin.read(name) for name in plugins]
+    loaded = read_plugins(plugins)
     catalogue = catalogue_of(loaded)
     return {
         "scenarios": presets(scenario.PRESETS),
@@ -84,9 +84,9 @@ def available(*, plugins: Iterable[str | Path] = ()) -> dict[str, dict[str, str]
     }
 
 
-def doctor(*, plugins: Iterable[str | Path] = ()) -> dict[str, str]:
+def doctor(*, plugins: PluginsLike = ()) -> dict[str, str]:
     """Which engines load, why not, and what is installed."""
-    loaded = {f"plug-in {name}": "loads" for name in plugins if Plugin.read(name).load()}
+    loaded = {f"plug-in {plugin.location}": "loads" for plugin in read_plugins(plugins) if plugin.load()}
     with LocalProcesses(1) as worker:
         kernel, ns3 = worker.call(_fly_briefly, None), ns3_problem(worker)
     return (

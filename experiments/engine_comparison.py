@@ -1,7 +1,7 @@
 """Both engines on the same flights: how far they agree, and how much faster `simpy` is."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..attacks import PluginsLike, read_plugins
 from ..collectors import FEATURE_NAMES, Dataset
 from ..collectors.storage import refuse_foreign
 from ..collectors.table_files import write_table
@@ -47,10 +48,10 @@ def compare_engines(
     jobs: int | None = None,
     scheduler: str | None = None,
     changes: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> EngineComparison:
     """Fly `scenario` on both engines, each with two random streams. Datasets and tables go to `output`."""
-    base, folder, plugins = load_scenario(scenario, changes), Path(output), list(plugins)
+    base, folder, plugins = load_scenario(scenario, changes), Path(output), read_plugins(plugins)
     refuse_foreign(folder, "agreement.csv", "engine comparison", beside=tuple(SIDES))
     Catalogue().make(detector)
     plans = {

@@ -1,14 +1,14 @@
 """Searching for the settings under which an attack does harm unnoticed, by flying them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..attacks import InputError
+from ..attacks import InputError, PluginsLike, read_plugins
 from ..collectors import Dataset
 from ..collectors.storage import refuse_foreign
 from ..collectors.table_files import write_table
@@ -35,7 +35,7 @@ def evade(
     jobs: int | None = None,
     scheduler: str | None = None,
     changes: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """Try `trials` settings of each attack in `scenario` against `model`, and return a row for each.
 
@@ -45,7 +45,7 @@ def evade(
     """
     import optuna
 
-    plugins, folder = list(plugins), Path(output)
+    plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
     plan = Plan(load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})}), plugins)
     if (
@@ -122,7 +122,7 @@ def _outcomes(flown: Dataset, scores: pd.DataFrame) -> dict[str, dict[str, float
     }
 
 
-def _keep_slipped(base: Scenario, attacks: list[Any], folder: Path, jobs: int | None, plugins: list[Any]) -> None:
+def _keep_slipped(base: Scenario, attacks: list[Any], folder: Path, jobs: int | None, plugins: PluginsLike) -> None:
     if attacks:
         generate(Plan(base.changed({"attacks": attacks}), plugins), folder / "slipped", jobs)
         say(f"to learn from what slipped through: fanetlab train DATASET --also {folder / 'slipped'} ...")

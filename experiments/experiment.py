@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from ..attacks import InputError
 from ..topologies import Scenario, load_scenario
 from ..topologies import scenario as scenarios
+from ..topologies.own_classes import PluginList, with_classes_as_plugins
 from ..topologies.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ..topologies.yaml_file import locate, read_mapping
 
@@ -112,10 +113,15 @@ class Experiment(Section):
     """Named changes to the scenario. Detectors train on all of it, and are scored on new flights of each."""
     retrain: bool = False
     """With `test_on`: also train on further flights of all those settings, and score that."""
-    plugins: Annotated[tuple[str, ...], OneOrMany] = ()
+    plugins: PluginList = ()
     """Python files or modules with your own attacks and detectors."""
     published: str | None = None
     """A CSV file of other people's figures, to be shown beside the results."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_classes(cls, given: Any) -> Any:
+        return with_classes_as_plugins(given, "detectors")
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -204,6 +210,6 @@ def _anchored(experiment: Experiment, folder: Path) -> Experiment:
             "scenario": scenario.anchored(folder),
             "dataset": absolute(experiment.dataset),
             "published": absolute(experiment.published),
-            "plugins": tuple(absolute(p) if p.endswith(".py") else p for p in experiment.plugins),
+            "plugins": tuple(absolute(str(p)) if str(p).endswith(".py") else p for p in experiment.plugins),
         }
     )

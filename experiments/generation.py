@@ -1,12 +1,12 @@
 """Generating a dataset."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..attacks import InputError, Plugin, attack_classes
+from ..attacks import InputError, Plugin, PluginsLike, attack_classes
 from ..collectors import Dataset
 from ..collectors.data_card import CARD, write_card
 from ..collectors.dataset_writer import DatasetWriter, existing_manifest
@@ -26,7 +26,7 @@ def simulate(
     jobs: int | None = None,
     scheduler: str | None = None,
     changes: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> Dataset:
     """Fly every run of `scenario` that the folder `output` lacks, and return the dataset.
 

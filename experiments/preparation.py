@@ -4,13 +4,13 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..attacks import InputError, Plugin
+from ..attacks import InputError, PluginsLike, read_plugins
 from ..collectors import Dataset
 from ..detectors.runs import Runs
 from ..detectors.splits import Split, SplitKind
@@ -24,10 +24,10 @@ from .fits import Fit, catalogue_of
 class Preparation:
     """An experiment that has passed every check that needs no flying or training."""
 
-    def __init__(self, experiment: Experiment, plugins: Iterable[str | Path] = ()) -> None:
+    def __init__(self, experiment: Experiment, plugins: PluginsLike = ()) -> None:
         self.experiment, scenario = experiment, load_scenario(experiment.scenario)
-        names = [*experiment.plugins, *plugins]
-        self.plugins = tuple(dict.fromkeys(Plugin.read(name) for name in (*scenario.plugins, *names)))
+        names = read_plugins(experiment.plugins, plugins)
+        self.plugins = read_plugins(scenario.plugins, names)
         catalogue = catalogue_of(self.plugins)
         for spec in experiment.detectors:
             catalogue.make(spec.type, spec.settings)
@@ -40,7 +40,7 @@ class Preparation:
         for split in self.splits:
             Split(split, experiment.evaluation.folds).count(groups)
 
-    def _plan_others(self, plugins: Sequence[str | Path]) -> dict[str, dict[str, Plan]]:
+    def _plan_others(self, plugins: PluginsLike) -> dict[str, dict[str, Plan]]:
         experiment = self.experiment
         if not experiment.test_on:
             return {}

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..attacks import PluginsLike, plugin_name
 from ..collectors import Dataset
 from ..collectors.storage import refuse_foreign, sole_writer, write_json
 from ..collectors.table_files import write_table
@@ -46,7 +47,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     changes: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """Generate the dataset, train and score the detectors, and return the rows of `results.csv`.
 
@@ -141,7 +142,7 @@ def _record(
             name: json.loads(table.to_json(double_precision=15, orient="records")) for name, table in tables.items()
         },
         "experiment": json.loads(json.dumps(described, default=repr)),
-        "plugins": [Path(plugin).name for plugin in experiment.plugins],
+        "plugins": [plugin_name(plugin) for plugin in experiment.plugins],
         "dataset": os.path.relpath(dataset.folder.resolve(), folder.resolve()),
         "versions": versions(),
         "fits": [{"key": f.key, "detector": f.spec.name, "split": f.split, "scope": f.scope} for f in fits],

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..attacks import InputError, Plugin
+from ..attacks import InputError, PluginsLike, read_plugins
 from ..collectors import Dataset
 from ..collectors.table_files import write_table
 from ..detectors import Detector, Model, summarise
@@ -35,7 +35,7 @@ def train(
     task: str = "detect",
     also: Iterable[DatasetLike] = (),
     evaluation: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> Model:
     """Fit one detector on all topologies of `dataset`, and save it in the folder `output` if given.
 
@@ -43,7 +43,7 @@ def train(
     `also` are further simulated datasets to train on.
     `evaluation` holds keys of an experiment's section of that name, such as `clients` or `seed`.
     """
-    catalogue = catalogue_of(map(Plugin.read, plugins))
+    catalogue = catalogue_of(read_plugins(plugins))
     if not isinstance(detector, str | Mapping):
         name = type(detector).__name__.lower()
         catalogue.detectors[name], catalogue.own_classes = detector, [*catalogue.own_classes, type(detector)]
@@ -69,14 +69,14 @@ def evaluate(
     include_seen: bool = False,
     engine: str | None = None,
     jobs: int | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """Score `model` on flights that it has not seen, and return rows like those of `results.csv`.
 
     With `fresh`, that many new topologies are flown from the scenario of `dataset` or else of the
     model's training data, by default on the same engine.
     """
-    plugins = list(plugins)
+    plugins = read_plugins(plugins)
     model = open_model(model, plugins)
     if fresh is None:
         if dataset is None:
@@ -122,7 +122,7 @@ def predict(
     dataset: DatasetLike,
     output: str | Path | None = None,
     *,
-    plugins: Iterable[str | Path] = (),
+    plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """The model's `score` (its belief in an attack) and `prediction` for each row as it was recorded.
 
@@ -144,8 +144,8 @@ def predict(
     return table
 
 
-def open_model(model: ModelLike, plugins: Iterable[str | Path] = ()) -> Model:
-    return model if isinstance(model, Model) else Model.load(model, catalogue_of(map(Plugin.read, plugins)).own_classes)
+def open_model(model: ModelLike, plugins: PluginsLike = ()) -> Model:
+    return model if isinstance(model, Model) else Model.load(model, catalogue_of(read_plugins(plugins)).own_classes)
 
 
 def unseen(scenario: Scenario, seen: set[str], keep_seed: bool = False) -> Scenario:

@@ -4,12 +4,11 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from ..attacks import Attack, InputError, Plugin, attack_classes, unknown_name
+from ..attacks import Attack, InputError, Plugin, PluginsLike, attack_classes, read_plugins, unknown_name
 from .connectivity import check_connectivity
 from .scenario import AttackSpec, Scenario
 from .topology import build_topology, recorded_tracks
@@ -55,8 +54,8 @@ class RunSpec:
 class Plan:
     """A scenario whose plug-ins have loaded and whose every run is known to be possible."""
 
-    def __init__(self, scenario: Scenario, plugins: Iterable[str | Path] = ()) -> None:
-        self.plugins = tuple(dict.fromkeys(Plugin.read(name) for name in (*scenario.plugins, *plugins)))
+    def __init__(self, scenario: Scenario, plugins: PluginsLike = ()) -> None:
+        self.plugins = read_plugins(scenario.plugins, plugins)
         self._classes = attack_classes(self.plugins)
         self.scenario = self._with_defaults(_with_lists_unswept(scenario))
         """The scenario with every attack's settings spelt out."""
@@ -93,7 +92,7 @@ class Plan:
         return scenario.model_copy(update={"attacks": tuple(map(spelt_out, scenario.attacks))})
 
     def _variants(self) -> list[tuple[dict[str, Any], Scenario]]:
-        sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}})
+        sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}, "plugins": ()})
         variants, connected = {}, set()
         for values in itertools.product(*sweep.values()):
             changes = dict(zip(sweep, values, strict=True))

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from .aodv import Aodv
+from .own_classes import PluginList, with_classes_as_plugins
 from .section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from .yaml_file import locate, read_mapping
 
@@ -173,10 +174,15 @@ class Scenario(Section):
     """Shares of the UAVs that attack, such as 0.1 or 10%."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
     """Dotted keys and their values. Every combination is flown."""
-    plugins: Annotated[tuple[str, ...], OneOrMany] = ()
+    plugins: PluginList = ()
     """Python files or modules with your own attacks."""
     allow_disconnected: bool = False
     """Fly even if under 5% of the pairs of nodes have a path."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_classes(cls, given: Any) -> Any:
+        return with_classes_as_plugins(given, "attacks", "sweep")
 
     @field_validator("area", mode="before")
     @classmethod
@@ -237,7 +243,8 @@ class Scenario(Section):
         for of_attacks in (False, True):
             some = {key: changes[key] for key in changes if plain_name(key).startswith("attacks.") == of_attacks}
             if some:
-                scenario = self.parse(with_changes(scenario.model_dump(mode="json"), some), source)
+                values = scenario.model_dump(mode="json") | {"plugins": scenario.plugins}  # JSON holds no class
+                scenario = self.parse(with_changes(values, some), source)
         return scenario
 
     def reseeded(self, step: int) -> Self:
@@ -246,7 +253,7 @@ class Scenario(Section):
 
     def anchored(self, folder: Path) -> Self:
         """A copy whose relative file names start at `folder`, where the scenario was written."""
-        files = tuple(str((folder / p).resolve()) if p.endswith(".py") else p for p in self.plugins)
+        files = tuple(str((folder / str(p)).resolve()) if str(p).endswith(".py") else p for p in self.plugins)
         tracks = tuple(str((folder / name).resolve()) for name in self.mobility.files)
         return self.model_copy(
             update={"plugins": files, "mobility": self.mobility.model_copy(update={"files": tracks})}
