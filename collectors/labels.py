@@ -28,3 +28,15 @@ def label_windows(scenario: Scenario, attack: AttackSpec | None) -> tuple[NDArra
     }
     phase = np.select(list(phases.values()), [PHASES.index(name) for name in phases], PHASES.index("clean"))
     return under_attack, phase.astype(np.int8)
+
+
+def paused_windows(scenario: Scenario, attack: AttackSpec) -> NDArray[np.bool_]:
+    """Whether each window is labelled as attacked, yet lies wholly within one of the attack's pauses."""
+    under_attack = label_windows(scenario, attack)[0]
+    if attack.on_for is None or attack.off_for is None:
+        return np.zeros_like(under_attack)
+    ends, period = np.array(scenario.window_ends), attack.on_for + attack.off_for
+    # The first burst that is not over when the window starts. Rounding keeps 0.1 + 0.2 from outlasting 0.3.
+    bursts_over = np.floor(np.round((np.append(0, ends[:-1]) - attack.start - attack.on_for) / period, 9)) + 1
+    begins = np.round(attack.start + np.maximum(bursts_over, 0) * period, 9)
+    return under_attack & (begins >= np.minimum(ends, attack.stop or np.inf))

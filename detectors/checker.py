@@ -28,7 +28,8 @@ def planted_problem(classes: int = 2, seed: int = 0) -> Problem:
         clean = attacked - attacked % classes
         own = np.flatnonzero((run == clean) | (run == attacked))
         cell = {"attack": f"attack{attacked % classes}", "attacker_ratio": 0.1}
-        trials.append(Trial(cell, attacked // classes, own, own[node[own] == 0], (clean, attacked), 0.0, 5.0))
+        swarm, pair = own[node[own] == 0], (clean, attacked)
+        trials.append(Trial(cell, attacked // classes, own, swarm, pair, 0.0, 5.0, clean_rows=own[run[own] == clean]))
     return Problem(
         task="detect" if classes == 2 else "classify",
         classes=["none", *(f"attack{n}" for n in range(1, classes))],

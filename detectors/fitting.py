@@ -31,7 +31,7 @@ def fit_detector(
     detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, supply: Supply = Supply()
 ) -> tuple[Prepared, float]:
     """The fitted detector, and the CPU seconds that fitting took."""
-    rows, weight = problem.rows_of(trials, side)
+    rows, weight = problem.rows_of(trials, side, to_train=True)
     size = supply.clients or problem.federation
     if isinstance(size, int) and len(rows):
         groups = np.flatnonzero(np.bincount(problem.group[side]))

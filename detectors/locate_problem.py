@@ -42,7 +42,7 @@ def testimony(links: pd.DataFrame, nodes: int) -> NDArray[np.float32]:
 
 
 def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> Problem:
-    """Every UAV counts once, so precision and F1 are those at the true share of attackers."""
+    """The honest UAVs that could have attacked stand in for all, so F1 is that at the true share of attackers."""
     runs = Runs(datasets, attackers_lie)
     blocks, labels = [], []
     for key, run in enumerate(runs.records):
@@ -60,7 +60,19 @@ def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> P
     trials = []
     for key in runs.scored():
         pair = (runs.twins[key], key)
-        trials.append(Trial(runs.cell(key), runs.groups[key], np.flatnonzero(np.isin(run, pair)), runs=pair))
+        both = np.flatnonzero(np.isin(run, pair))
+        is_eligible = ~np.isin(node[both], runs.ineligible(key))
+        trials.append(
+            Trial(
+                runs.cell(key),
+                runs.groups[key],
+                both[is_eligible],
+                runs=pair,
+                malicious_share=labels[key].sum() / len(both),
+                clean_rows=both[run[both] == pair[0]],
+                ineligible_rows=both[~is_eligible],
+            )
+        )
     client = runs.client_keys(group, node)
     return Problem(
         task="locate",
@@ -82,6 +94,5 @@ def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> P
         fingerprints=runs.fingerprints,
         clients=[np.unique(client[group == n]) for n in range(len(runs.topologies))],
         federation=None,
-        balanced=False,
         links=runs.links,
     )

@@ -17,19 +17,29 @@ UNSCORED = -1
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One topology's share of a cell: an attacked run and its clean twin."""
+    """One topology's share of a cell: an attacked run and its clean twin.
+
+    Its benign and malicious rows are matched: they come from the same windows, and from nodes that had the same
+    chance of attacking. Nothing but the attack tells them apart, so an attack that does nothing scores at chance.
+    """
 
     cell: dict[str, Any]
     """`attack`, `attacker_ratio` and the swept keys."""
     group: int
     node_rows: Rows
     swarm_rows: Rows | None = None
-    """One row for each scored window, if the task has a swarm level."""
+    """One row for each of those windows, if the task has a swarm level."""
     runs: tuple[int, ...] = ()
     """The clean run, then the attacked one."""
     start_s: float | None = None
     """When the attack began, unless that was during the warm-up."""
     window_s: float | None = None
+    malicious_share: float | None = 0.5
+    """What the malicious rows weigh together. With None, every row counts once."""
+    clean_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    """Where false alarms are counted: the whole clean run, matched or not."""
+    ineligible_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    """Of nodes that could not attack. They teach what honest senders look like, but clearing them earns nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +72,6 @@ class Problem:
     """By group: those that may join a federation."""
     federation: int | None
     """How many do by default, or None for all rows."""
-    balanced: bool = True
-    """Whether a trial's benign and malicious rows count equally. Otherwise each row counts once."""
     is_table: bool = False
     reserved: Mask | None = None
     """The rows of a test file."""
@@ -82,20 +90,23 @@ class Problem:
     def trainable(self) -> Mask:
         return np.ones(len(self.y), bool) if self.reserved is None else ~self.reserved
 
-    def weights(self, rows: Rows) -> NDArray[np.float64]:
-        """They sum to 1 over a trial's rows."""
-        if not self.balanced:
+    def weights(self, trial: Trial, rows: Rows) -> NDArray[np.float64]:
+        """They sum to 1 over the trial's `rows`."""
+        is_malicious = self.y[rows] > 0
+        malicious = np.count_nonzero(is_malicious)
+        if trial.malicious_share is None or malicious in (0, len(rows)):
             return np.full(len(rows), 1 / max(len(rows), 1))
-        side = (self.y[rows] > 0).astype(np.intp)
-        sizes = np.bincount(side, minlength=2)
-        return 1 / (sizes[side] * np.count_nonzero(sizes))
+        share = trial.malicious_share
+        return np.where(is_malicious, share / malicious, (1 - share) / (len(rows) - malicious))
 
-    def rows_of(self, trials: Sequence[Trial], side: Mask) -> tuple[Rows, NDArray[np.float64]]:
+    def rows_of(self, trials: Sequence[Trial], side: Mask, to_train: bool = False) -> tuple[Rows, NDArray[np.float64]]:
         """The trials' node-level rows on one side of a split. A clean twin counts once for each trial."""
         weight = np.zeros(len(self.y))
         for trial in trials:
-            rows = trial.node_rows[side[trial.node_rows]]
-            weight[rows] += self.weights(rows)
+            rows, others = trial.node_rows[side[trial.node_rows]], trial.ineligible_rows[side[trial.ineligible_rows]]
+            weight[rows] += self.weights(trial, rows)
+            if to_train and len(others):
+                weight[others] += self.weights(trial, np.append(others, rows))[: len(others)]
         rows = np.flatnonzero(weight)
         return rows, weight[rows]
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from ..collectors import Dataset
+from ..collectors.labels import paused_windows
+from ..collectors.variants import scenario_of
 
 LARGEST_SWARM = 4096
 
@@ -23,6 +25,7 @@ class Runs:
         self.names = [run["run"] for run in self.records]
         keys = {(run["source"], run["run"]): key for key, run in enumerate(self.records)}
         self.twins = [keys[run["source"], run["clean_run"]] for run in self.records]
+        self._scenarios = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
 
         # Topologies that share a number (in a sweep) or flights (from a file) must stay together.
         numbers = [(run["source"], run["topology"]) for run in self.records]
@@ -43,11 +46,27 @@ class Runs:
 
     def cell(self, key: int) -> dict[str, Any]:
         run = self.records[key]
-        columns = ("attack", "attacker_ratio", *self._datasets[run["source"]].scenario.sweep)
+        columns = ("attack", "attacker_ratio", *self._dataset(key).scenario.sweep)
         return {name: None if pd.isna(run[name]) else run[name] for name in columns}
 
     def part(self, table: str, key: int, columns: Sequence[str] | None = None) -> Any:
-        return self._datasets[self.records[key]["source"]].part(table, self.names[key], columns)
+        return self._dataset(key).part(table, self.names[key], columns)
+
+    def _dataset(self, key: int) -> Dataset:
+        return self._datasets[self.records[key]["source"]]
+
+    def paused(self, key: int) -> NDArray[np.bool_]:
+        """By window: whether the run's attack was in a pause throughout."""
+        scenario = self._scenarios[self.twins[key]]
+        attack = next((attack for attack in scenario.attacks if attack.name == self.records[key]["attack"]), None)
+        return paused_windows(scenario, attack) if attack else np.zeros(len(scenario.window_ends), bool)
+
+    def ineligible(self, key: int) -> list[int]:
+        """The nodes that could not have been attackers in this run: the ground station and the ends of flows."""
+        if not len(self.records[key]["attackers"]):
+            return []
+        flows = self.part("topologies", self.twins[key], ["flow_sources", "flow_destinations"]).to_pylist()[0]
+        return [0, *flows["flow_sources"], *flows["flow_destinations"]]
 
     def liars(self, key: int) -> Sequence[int]:
         return self.records[key]["attackers"] if self._attackers_lie else []

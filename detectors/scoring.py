@@ -77,8 +77,10 @@ class _Sheet:
     def __init__(self, problem: Problem, trial: Trial, level: str, rows: Rows, side: Mask, index: NDArray[Any]) -> None:
         self.problem, self.trial, self.level = problem, trial, level
         self.rows = rows = rows[side[rows]]
-        self.index, self.y, self.weight = index[rows], problem.y[rows], problem.weights(rows)
-        self.in_clean_run = problem.run[rows] == trial.runs[0]
+        self.index, self.y, self.weight = index[rows], problem.y[rows], problem.weights(trial, rows)
+        clean = trial.clean_rows[side[trial.clean_rows]]
+        self.clean_rows = clean[problem.node[clean] == 0] if level == "swarm" else clean
+        self.clean_index = index[self.clean_rows]
         self.marks: dict[str, list[float]] = defaultdict(list)
         self.confusion = np.zeros((len(problem.classes),) * 2)
         self.histograms = np.zeros((2, SCORE_BINS))
@@ -86,6 +88,7 @@ class _Sheet:
         self.sees_start = trial.start_s is not None and bool(side[trial.node_rows].all())
 
     def mark(self, predicted: NDArray[Any], score: NDArray[Any]) -> None:
+        false_alarms = predicted[self.clean_index] > 0
         predicted, score, is_attack = predicted[self.index], score[self.index], self.y > 0
         matrix = confusion(self.y, predicted, self.weight, len(self.problem.classes))
         self.confusion += matrix
@@ -96,12 +99,10 @@ class _Sheet:
             marks["pr_auc"] = pr_auc(is_attack, score, self.weight)
             if self.problem.task == "classify":
                 marks["macro_f1"] = macro_f1(matrix)
-        if self.trial.window_s and self.in_clean_run.any():
-            marks["false_alarms_per_hour"] = (
-                float(np.mean(predicted[self.in_clean_run] > 0)) * 3600 / self.trial.window_s
-            )
-        if self.problem.task == "locate" and self.in_clean_run.any():
-            marks["accused_in_clean_runs"] = float(np.mean(predicted[self.in_clean_run] > 0))
+        if self.trial.window_s and len(false_alarms):
+            marks["false_alarms_per_hour"] = false_alarms.mean() * 3600 / self.trial.window_s
+        if self.problem.task == "locate" and len(false_alarms):
+            marks["accused_in_clean_runs"] = false_alarms.mean()
         if self.trial.window_s and is_attack.any():
             marks |= self._first_alarms(is_attack, predicted > 0)
         for metric, value in marks.items():
@@ -119,16 +120,16 @@ class _Sheet:
         }
 
     def records(self) -> list[dict[str, Any]]:
-        def windows(mask: Mask) -> int:
-            return len(np.unique(self.problem.moment[self.rows[mask]]))
-
-        benign, malicious = windows(self.y == 0), windows(self.y > 0)
+        benign, malicious, clean = (
+            len(np.unique(self.problem.moment[rows]))
+            for rows in (self.rows[self.y == 0], self.rows[self.y > 0], self.clean_rows)
+        )
         chances = {
             "accuracy": benign + malicious,
-            "accused_in_clean_runs": windows(self.in_clean_run),
+            "accused_in_clean_runs": clean,
             "detection_rate": malicious,
             "false_positive_rate": benign,
-            "false_alarms_per_hour": windows(self.in_clean_run) * (self.trial.window_s or 0) / 3600,
+            "false_alarms_per_hour": clean * (self.trial.window_s or 0) / 3600,
         }
         keys = {"level": self.level, **self.trial.cell, "topology": self.problem.topologies[self.trial.group]}
         records = []
@@ -140,5 +141,6 @@ class _Sheet:
             for label in np.flatnonzero(self.confusion.sum(axis=1)):
                 recall = self.confusion[label, label] / self.confusion[label].sum()
                 name = self.problem.classes[label]
+                name = "all (the class)" if name == "all" else name  # `all` is the mean of the classes
                 records.append(keys | {"attack": name, "metric": "class_recall", "value": float(recall), "chances": 0})
         return records

@@ -34,6 +34,7 @@ def swarm_problem(
         node[span], time[span] = table["node"].to_numpy(), table["time"].to_numpy()
         y[span] = _labels(table, task, classes.index(run["attack"]) if task == "classify" else 1)
         nodes, rows = node[span].max() + 1, np.arange(span.start, span.stop)
+        y[span][np.repeat(runs.paused(key), nodes)] = UNSCORED
         previous[span] = np.where(rows - nodes < span.start, rows, rows - nodes)
         draw[span] = (rows - span.start) // nodes * len(runs.topologies) + runs.groups[key]
         warmups.append(time[span][_is_in(table["phase"], ["warmup"])].max(initial=0))
@@ -47,18 +48,26 @@ def swarm_problem(
         run, own, twin = runs.records[key], spans[key], spans[runs.twins[key]]
         lies = np.isin(node[own], runs.liars(key))
         X[own][lies] = X[twin][lies]
-        rows = np.unique(np.r_[own, twin])
-        rows = rows[y[rows] != UNSCORED]
+        clean = np.r_[twin][y[twin] != UNSCORED]
+        # Only the windows of the attack, or the time of flight alone would tell the classes apart.
+        attacked = np.isin(time[own], time[own][y[own] > 0])
+        rows = np.sort(np.r_[twin, own][np.tile(attacked, 2)]) if attacked.any() else clean
+        if task == "self":
+            is_compared = ~np.isin(node[rows], runs.ineligible(key))
+        else:
+            is_compared, clean = ~np.isin(node[rows], run["attackers"]), clean[~np.isin(node[clean], run["attackers"])]
         start = run["attack_start_s"]
         trials.append(
             Trial(
                 runs.cell(key),
                 runs.groups[key],
-                rows if task == "self" else rows[~np.isin(node[rows], run["attackers"])],
+                rows[is_compared],
                 None if task == "self" else rows[node[rows] == 0],
                 (runs.twins[key], key),
                 start if start >= warmups[key] else None,
                 float(time[own.start]),
+                clean_rows=clean,
+                ineligible_rows=rows[~is_compared] if task == "self" else rows[:0],
             )
         )
 

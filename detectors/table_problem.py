@@ -61,13 +61,15 @@ def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False
         previous=None,
         moment=rows,
         draw=rows,
-        trials=[Trial(cell, groups * part, np.flatnonzero(run == part), runs=(part,)) for part in range(len(sizes))],
+        trials=[
+            Trial(cell, groups * part, np.flatnonzero(run == part), runs=(part,), malicious_share=None)
+            for part in range(len(sizes))
+        ],
         run_names=dataset.run_names,
         topologies=["table"] * groups + ["test file"] * (len(sizes) - 1),
         fingerprints=fingerprints[:1] * groups + fingerprints[1:],
         clients=[np.unique(client).astype(np.int32)] * (groups + len(sizes) - 1),
         federation=None,
-        balanced=False,
         is_table=True,
         reserved=run == 1 if len(sizes) > 1 else None,
         texts=texts,

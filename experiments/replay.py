@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..attacks import InputError
 from ..collectors import Dataset
-from ..collectors.dataset import swept_cell
+from ..collectors.variants import scenario_of
 from ..topologies import Scenario, Topology, build_topology
 
 MOST_POSITIONS = 40_000
@@ -15,19 +14,12 @@ MOST_POSITIONS = 40_000
 
 def flights_of(dataset: Dataset, run: Any) -> tuple[Scenario, Topology] | None:
     """A run's scenario and flights, made anew; or None if that no longer gives the recorded fingerprint."""
-    described = dataset.scenario
-    swept = {key: values[_position(run[key], values)] for key, values in described.sweep.items()}
+    scenario = scenario_of(dataset, run)
     try:
-        scenario = described.changed({"sweep": {}} | swept)
         topology = build_topology(scenario, int(run["topology"]))
     except InputError:  # its file of flights is elsewhere
         return None
     return (scenario, topology) if topology.fingerprint == run["fingerprint"] else None
-
-
-def _position(cell: Any, values: tuple[Any, ...]) -> int:
-    in_table = [swept_cell(value) for value in values]
-    return in_table.index(None if pd.isna(cell) else cell)
 
 
 def replay_data(dataset: Dataset) -> dict[str, Any] | None:

@@ -165,3 +165,12 @@ def test_import_never_overwrites_another_dataset(imported, tmp_path):
     imported(CLEAN)
     (tmp_path / "t.csv").write_text(CLEAN.replace("30", "31"))
     assert_refused(fanetlab("import", tmp_path / "t.csv", "--label", "label", "-o", tmp_path / "d"), "another dataset")
+
+
+def test_a_class_named_all_is_not_merged_with_the_mean(imported, tmp_path):
+    table = leaky().replace({"dos": "all"}).drop(columns=["frame", "captured"])
+    experiment = {"dataset": str(imported(table.to_csv(index=False), label="class").folder), "task": "classify"}
+    results = run(experiment | {"detectors": "naive_bayes"}, tmp_path / "out", jobs=1)
+    recall = results.query("metric == 'class_recall' and detector == 'majority'").set_index("attack").value
+    assert set(recall.index) == {"all", "all (the class)", "benign", "replay"}
+    assert recall["all"] == pytest.approx(1 / 3)

@@ -26,6 +26,18 @@ def fit(name, problem, test, **options):
     return fit_detector(detector, problem, problem.trials, ~test, Supply(clients=8))[0]
 
 
+def learnt(part):
+    """Every array that a fitted detector holds, however deep."""
+    if isinstance(part, np.ndarray) and part.dtype != object:
+        return [part]
+    if isinstance(part, dict):
+        return learnt(list(part.values()))
+    if isinstance(part, list | tuple | np.ndarray):
+        return [array for child in part for array in learnt(child)]
+    is_model = type(part).__module__.startswith(("fanetlab", "sklearn")) and "_loss" not in type(part).__module__
+    return learnt(part.__getstate__()) if is_model else []
+
+
 def accuracies(name, problem):
     test = problem.group < 2
     records = pd.DataFrame(score_detector(fit(name, problem, test), problem, problem.trials, test).records)
@@ -44,9 +56,11 @@ def test_changing_the_test_side_changes_nothing_that_is_learnt(problem, name, sp
     probe = problem.present(np.flatnonzero(test)[:600], test)
     first, second = fit(name, problem, test, **options), fit(name, other, test, **options)
     np.testing.assert_array_equal(first.predict_proba(*probe), second.predict_proba(*probe))
-    for learnt in ("mean_", "scale_", "states_", "tuned_"):
-        np.testing.assert_equal(getattr(first.detector_, learnt, None), getattr(second.detector_, learnt, None))
-    assert not options or first.detector_.tuned_["learning_rate"] != first.detector_.learning_rate
+    assert learnt(first.detector_), "the comparison below would be empty"
+    np.testing.assert_equal(learnt(first), learnt(second))
+    if options:
+        assert first.detector_.tuned_ == second.detector_.tuned_
+        assert first.detector_.tuned_["learning_rate"] != first.detector_.learning_rate
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -101,7 +115,7 @@ def test_attackers_report_their_clean_selves_and_are_left_out_at_node_level(smal
     np.testing.assert_array_equal(problem.X[attacked & ~liar], honest.X[attacked & ~liar])
     assert honest.X[attacked & liar].sum() > problem.X[attacked & liar].sum()
     assert not liar[trial.node_rows].any()
-    assert np.bincount(problem.y[trial.node_rows], problem.weights(trial.node_rows)) == pytest.approx([0.5, 0.5])
+    assert np.bincount(problem.y[trial.node_rows], problem.weights(trial, trial.node_rows)) == pytest.approx([0.5, 0.5])
     reported = [links[links.node.isin(attackers)].reset_index(drop=True) for links in map(problem.links, trial.runs)]
     pd.testing.assert_frame_equal(*reported)
 
