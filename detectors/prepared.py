@@ -13,6 +13,7 @@ from ..collectors import InputError
 from .context import Context
 from .detector import Detector, Differentiable, Labels, Probabilities
 from .selection import USUAL_SHARE, Selector, select_features
+from .threads import one_thread
 
 MOST_TEXTS = 100
 
@@ -27,6 +28,7 @@ class Prepared(Detector):
     keep: float = USUAL_SHARE
     seed: int = 0
 
+    @one_thread()
     def fit(
         self, X: pd.DataFrame, y: Labels, context: Context, texts: dict[str, dict[float, str]] | None = None
     ) -> Self:
@@ -73,6 +75,7 @@ class Prepared(Detector):
         widened.classes = classes
         return widened
 
+    @one_thread()
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
         return self._with_all_classes(self.detector_.predict_proba(self._selection(self.encode(X)), context), len(X))
 
@@ -80,8 +83,15 @@ class Prepared(Detector):
         return self.predict_encoded(self.encode(X), context)
 
     def predict_encoded(self, encoded: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
-        for answer in self.detector_.predict_members(self._selection(encoded), context):
-            yield self._with_all_classes(answer, len(encoded))
+        with one_thread():
+            answers = iter(self.detector_.predict_members(self._selection(encoded), context))
+        while True:
+            with one_thread():  # left before each yield, as the caller's code runs then
+                try:
+                    answer = self._with_all_classes(next(answers), len(encoded))
+                except StopIteration:
+                    return
+            yield answer
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         """For encoded rows."""

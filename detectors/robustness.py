@@ -17,6 +17,7 @@ from .neural import Central, moments, scaler_from
 from .prepared import Prepared
 from .problem import Mask, Problem, Trial
 from .sampling import spread
+from .threads import one_thread
 from .torch_runtime import repeatable, tensor
 
 TRAINING_ROWS = 20_000
@@ -34,6 +35,7 @@ class Adversary:
     seed: int = 0
 
 
+@one_thread()
 def score_robustness(
     detector: Prepared, problem: Problem, trials: Sequence[Trial], training: Mask, test: Mask, adversary: Adversary
 ) -> list[dict[str, Any]]:
