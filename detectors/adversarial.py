@@ -12,7 +12,7 @@ from torch import Tensor
 from ..collectors import FEATURES
 from .clusters import Clusters
 from .detector import Differentiable
-from .torch_runtime import DEVICE, PREDICTION_BATCH, tensor
+from .torch_runtime import PREDICTION_BATCH, tensor
 
 Form = Literal["free", "band", "counts"]
 BIM_STEPS = 10
@@ -68,12 +68,15 @@ class Region:
     def take(self, rows: Tensor) -> "Region":
         return Region(self.clean[rows], self.lower[rows], self.upper[rows], self.count_rules)
 
+    def to(self, device: str) -> "Region":
+        return Region(self.clean.to(device), self.lower.to(device), self.upper.to(device), self.count_rules)
+
     def reportable(self, values: Tensor) -> Tensor:
         """Rows of the region as a node could report them. A change that breaks a relation is undone."""
         rules = self.count_rules
         if rules is None:
             return values
-        values = torch.where(tensor(rules.is_whole, torch.bool), values.round(), values)
+        values = torch.where(tensor(rules.is_whole, torch.bool, values.device), values.round(), values)
 
         def undo(broken: Tensor, columns: list[int]) -> None:
             values[:, columns] = torch.where(broken[:, None], self.clean[:, columns], values[:, columns])
@@ -90,7 +93,7 @@ class Region:
 
 def attack(model: Differentiable, region: Region, labels: Tensor, steps: int) -> Tensor:
     """Adversarial rows: FGSM with one step, and otherwise BIM, which keeps each row's worst point so far."""
-    batches = torch.arange(len(labels), device=DEVICE).split(PREDICTION_BATCH)
+    batches = torch.arange(len(labels), device=labels.device).split(PREDICTION_BATCH)
     return torch.cat([_attack_batch(model, region.take(rows), labels[rows], rows, steps) for rows in batches])
 
 

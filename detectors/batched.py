@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from .context import Rows
-from .torch_runtime import DEVICE, Adam, state_tensors, tensor, total_loss
+from .torch_runtime import Adam, state_tensors, tensor, total_loss
 from .training import Examples
 
 # Padding would spoil batch statistics, and torch cannot vectorise the others.
@@ -29,6 +29,7 @@ class StackedClients:
 
     def __init__(self, network: nn.Module, examples: Examples) -> None:
         self._network, self._examples = network, examples
+        self._device = examples.labels.device
         self._shapes = {name: value.shape for name, value in state_tensors(network).items()}
         self._trained = [name for name, value in network.named_parameters() if value.requires_grad]
         every_use = list(network.named_parameters(remove_duplicate=False))
@@ -53,18 +54,18 @@ class StackedClients:
         plan = np.full((lengths[0], len(order), batches[0].shape[1]), -1)
         for position, client in enumerate(order):
             plan[: lengths[position], position] = batches[client]
-        rows = tensor(plan, torch.long)
+        rows = tensor(plan, torch.long, self._device)
         real = rows >= 0
         labels, shares = (
             self._examples.labels[rows],
             self._examples.weights[rows] * real / real.sum(-1, True).clamp(1),
         )
 
-        state = self._unflatten(tensor(states[order]))
+        state = self._unflatten(tensor(states[order], device=self._device))
         anchors = [state[name].clone() for name in self._trained]
         optimiser = Adam([state[name] for name in self._trained], learning_rate)
         self._network.train()
-        total, first = torch.zeros((), device=DEVICE), 0
+        total, first = torch.zeros((), device=self._device), 0
         for end in np.unique(lengths).tolist():
             active = int((lengths >= end).sum())
             optimiser.keep_first(active)

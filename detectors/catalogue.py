@@ -76,6 +76,10 @@ class Catalogue:
             detector = found(**checked)
         else:
             detector = _configured(name, found, options)
+        try:
+            detector.check_options({option.lower() for option in options})
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
         if seed is not None and "seed" in detector.get_params(deep=False):
             detector.set_params(seed=seed + options.get("seed", 0))
         return detector

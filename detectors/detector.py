@@ -1,7 +1,7 @@
 """The detector interface, and the adapter for scikit-learn's classifiers."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -30,6 +30,9 @@ class Detector(BaseEstimator):
     `__init__` only stores its options. All learning, scaling included, happens in `fit`, and what was
     learnt goes into attributes that end in `_`. An option called `seed` is set by the experiment.
     """
+
+    def check_options(self, given: Collection[str] = ()) -> None:
+        """Raise `InputError` if the options cannot work together, or if one that the user has `given` has no effect."""
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         raise NotImplementedError

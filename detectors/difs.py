@@ -69,7 +69,8 @@ class Difs(Central):
             self.ranking_ = rank_features(model, X.iloc[rows], y[rows], context.weight[rows], *options).to_dict("list")
             self.ranking_seconds_ = time.process_time() - began
             self.key_names_ = self.ranking_["feature"][: self.key_features]
-            if self.retrain_epochs:
+        if self.retrain_epochs:
+            with repeatable(self.seed, self.threads, self.device):
                 self._retrain(X, y, context, freedom)
         return self
 
@@ -82,9 +83,9 @@ class Difs(Central):
         from .torch_runtime import flat_state, tensor
         from .training import Examples, Schedule, low_precision, train_epochs
 
-        member = Gated(self.members()[0], X.columns.isin(self.key_names_))
-        inputs, labels = self.inputs(member, X, context), tensor(y, torch.long)
-        region = freedom.region(X.to_numpy(np.float32), y, self.epsilon, self.key_names_, self.form)
+        member = Gated(self.members()[0].to(self.device), X.columns.isin(self.key_names_))
+        inputs, labels = self.inputs(member, X, context).to(self.device), tensor(y, torch.long, self.device)
+        region = freedom.region(X.to_numpy(np.float32), y, self.epsilon, self.key_names_, self.form).to(self.device)
 
         def with_adversarial(batch: Examples) -> Examples:
             rows = batch.inputs
@@ -96,7 +97,7 @@ class Difs(Central):
             return Examples(both, batch.labels.repeat(2), batch.weights.repeat(2))
 
         # The examples hold row numbers, which `with_adversarial` turns into rows.
-        numbered = Examples(torch.arange(len(y), device=labels.device), labels, tensor(context.weight))
+        numbered = Examples(torch.arange(len(y)), labels, tensor(context.weight)).to(self.device)
         training, validation = self._divide(numbered, context)
         schedule = Schedule(self.retrain_epochs, self.batch_size, self.setting("learning_rate"), self.patience)
         self.curve_ += train_epochs(member, training, schedule, validation, with_adversarial)

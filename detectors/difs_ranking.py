@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .clusters import Clusters
 from .detector import Differentiable
 from .metrics import confusion, macro_f1
-from .torch_runtime import DEVICE, PREDICTION_BATCH, tensor
+from .torch_runtime import PREDICTION_BATCH, tensor
 
 Attribution = Literal["integrated_gradients", "lime", "both"]
 GRADIENT_ROWS, GRADIENT_STEPS = 512, 16
@@ -20,7 +20,7 @@ QUADRANTS = {(True, True): "core", (True, False): "vulnerable", (False, True): "
 
 @torch.no_grad()
 def answers(model: Differentiable, values: NDArray[Any]) -> torch.Tensor:
-    batches = torch.arange(len(values), device=DEVICE).split(PREDICTION_BATCH)
+    batches = torch.arange(len(values)).split(PREDICTION_BATCH)
     inputs = tensor(values)
     return torch.cat([model(inputs[rows], rows).float().softmax(1) for rows in batches])
 
@@ -67,7 +67,7 @@ def _integrated_gradients(
 ) -> Any:
     from captum.attr import IntegratedGradients
 
-    rows = torch.arange(min(len(values), GRADIENT_ROWS), device=DEVICE)
+    rows = torch.arange(min(len(values), GRADIENT_ROWS))
     attributions: Any = IntegratedGradients(lambda x, own: model(x, own).float().softmax(1)).attribute(
         tensor(values[: len(rows)]),
         tensor(np.average(values, axis=0, weights=weight))[None],
@@ -86,10 +86,10 @@ def _lime(model: Differentiable, values: NDArray[Any], beliefs: torch.Tensor, we
 
     deviation, features = tensor(values.std(axis=0)), values.shape[1]
     lime = LimeBase(
-        lambda x, row: model(x, torch.full((len(x),), row, device=DEVICE)).float().softmax(1),
+        lambda x, row: model(x, torch.full((len(x),), row)).float().softmax(1),
         SkLearnRidge(alpha=1.0),
         similarity_func=lambda _, __, step, **___: torch.exp(-step.square().sum() / (2 * features)),
-        perturb_func=lambda _, **__: torch.randn(1, features, device=DEVICE),
+        perturb_func=lambda _, **__: torch.randn(1, features),
         perturb_interpretable_space=True,
         from_interp_rep_transform=lambda step, row, **_: row + step * deviation,
         to_interp_rep_transform=None,

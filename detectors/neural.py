@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ..collectors import InputError
 from .context import Context
 from .detector import Detector, Differentiable, Labels, Probabilities
 from .models import ModelSpec, build_model
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Positive = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Device = Literal["cpu", "cuda"]
 ROWS_AT_ONCE = 65_536
 VALIDATION_SHARE = 0.15
 MOST_VALIDATION_ROWS = 20_000
@@ -46,9 +48,19 @@ class Neural(Detector):
     """Hyperband trials over the learning rate and the model's sizes, judged on held-out training rows."""
     threads: Positive = 1
     """torch's threads. More change the last digits of a result."""
+    device: Device = "cpu"
+    """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
     seed: int = 0
 
+    def check_options(self, given: Collection[str] = ()) -> None:
+        if self.device == "cuda":
+            import torch
+
+            if not torch.cuda.is_available():
+                raise InputError("device is cuda, but torch finds no GPU here; leave device out to train on the CPU")
+
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        self.check_options()
         self.tuned_: dict[str, Any] = {}
         if self.tune:
             from .tuning import hyperband
@@ -71,10 +83,10 @@ class Neural(Detector):
             rows, weight = take_shots(y, context, shots, self.seed, at_most=self.shots is None)
             X, y, context = X.iloc[rows], y[rows], replace(context.take(rows), weight=weight)
         self._fit_scaler(X.to_numpy(np.float32), context)
-        with repeatable(self.seed, self.threads):
-            network = self.new_network()
+        with repeatable(self.seed, self.threads, self.device):
+            network = self.new_network().to(self.device)
             weights = tensor(context.weight / context.weight.mean())
-            examples = Examples(self.inputs(network, X, context), tensor(y, torch.long), weights)
+            examples = Examples(self.inputs(network, X, context), tensor(y, torch.long), weights).to(self.device)
             for states, loss in self._train(network, examples, context, everything):
                 self.states_ = np.atleast_2d(states)
                 self.curve_.append(loss)
@@ -103,12 +115,11 @@ class Neural(Detector):
 
     def new_network(self) -> nn.Module:
         from .small_networks import Pairwise
-        from .torch_runtime import DEVICE
 
         features, model = self.mean_.shape[-1], self.setting("model")
         if self.head == "pairwise":
-            return Pairwise(build_model(model, features, Pairwise.EMBEDDING), self.classes_).to(DEVICE)
-        return build_model(model, features, self.classes_).to(DEVICE)
+            return Pairwise(build_model(model, features, Pairwise.EMBEDDING), self.classes_)
+        return build_model(model, features, self.classes_)
 
     def inputs(self, network: nn.Module, X: pd.DataFrame, context: Context) -> Tensor:
         """What `network` is given: unscaled for now, and with history if it asks for that."""

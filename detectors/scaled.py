@@ -1,5 +1,6 @@
 """A model behind its scaler."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -7,12 +8,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from .detector import Differentiable
-from .torch_runtime import tensor
+from .torch_runtime import device_of, tensor
 
 
 def scale(inputs: Tensor, mean: NDArray[Any], deviation: NDArray[Any]) -> Tensor:
     """`mean` and `deviation` are per feature, or per row and feature."""
-    centre, spread = tensor(mean), tensor(deviation)
+    centre, spread = tensor(mean, device=inputs.device), tensor(deviation, device=inputs.device)
     if centre.ndim == 2 and inputs.ndim == 3:
         centre, spread = centre[:, None], spread[:, None]
     return (inputs - centre).div_(spread)
@@ -32,9 +33,11 @@ class Scaled(nn.Module):
         return values if inputs.ndim == 2 else torch.cat([inputs[:, :-1], values[:, None]], 1)
 
     def on(self, inputs: Tensor) -> Differentiable:
+        # cuDNN's recurrent layers have no gradient outside training, even over a single step.
+        avoid_cudnn = inputs.is_cuda and any(isinstance(part, nn.RNNBase) for part in self.modules())
+
         def answer(values: Tensor, rows: Tensor) -> Tensor:
-            # cuDNN's recurrent layers have no gradient outside training.
-            with torch.backends.cudnn.flags(enabled=self.steps == 1, deterministic=True):
+            with torch.backends.cudnn.flags(enabled=False) if avoid_cudnn else nullcontext():
                 return self(self.ending_in(inputs[rows], values))
 
         return answer
@@ -47,7 +50,7 @@ class Gated(Scaled):
 
     def __init__(self, scaled: Scaled, is_gated: NDArray[Any]) -> None:
         super().__init__(scaled.network, scaled.mean, scaled.deviation)
-        self.pace = self.PACE * tensor(is_gated)
+        self.pace = self.PACE * tensor(is_gated, device=device_of(scaled))
         self.log_gain = nn.Parameter(torch.zeros_like(self.pace))
 
     @property

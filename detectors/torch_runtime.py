@@ -1,7 +1,7 @@
-"""What every way of training shares: seeding, the device, losses, and a model as one flat vector."""
+"""What every way of training shares: seeding, losses, and a model as one flat vector."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,26 +13,29 @@ from torch.optim.adam import adam
 
 from .small_networks import Pairwise
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 PREDICTION_BATCH = 2048
 
 
 @contextmanager
-def repeatable(seed: int, threads: int) -> Iterator[None]:
+def repeatable(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
     """Seed torch and fix its threads, which change the rounding; restore the caller's afterwards."""
-    before = torch.get_num_threads()
-    devices = [DEVICE] if DEVICE.type == "cuda" else []
-    with torch.random.fork_rng(devices), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        torch.manual_seed(seed)
+    gpus = [torch.cuda.current_device()] if device == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"), ExitStack() as stack:
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would reseed the caller's GPUs as well
+        if gpus:
+            torch.cuda.manual_seed(seed)
+            stack.enter_context(torch.backends.cudnn.flags(enabled=True, deterministic=True))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+        yield
 
 
-def tensor(array: NDArray[Any], dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(DEVICE, dtype)
+def tensor(array: NDArray[Any], dtype: torch.dtype = torch.float32, device: torch.device | str = "cpu") -> Tensor:
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device, dtype)
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
 
 
 def state_tensors(network: nn.Module) -> dict[str, Tensor]:
@@ -60,7 +63,7 @@ def total_loss(network: nn.Module, outputs: Tensor, labels: Tensor, shares: Tens
         losses = functional.cross_entropy(outputs.float().movedim(-1, 0)[None], labels[None], reduction="none")
         return (losses[0] * shares).sum()
     same = (labels[..., None] == labels[..., None, :]).float()
-    pairs = shares[..., None] * shares[..., None, :] * (1 - torch.eye(labels.shape[-1], device=DEVICE))
+    pairs = shares[..., None] * shares[..., None, :] * (1 - torch.eye(labels.shape[-1], device=labels.device))
     return functional.binary_cross_entropy_with_logits(outputs.float(), same, pairs, reduction="sum")
 
 
@@ -70,7 +73,7 @@ class Adam:
     def __init__(self, parameters: list[Tensor], learning_rate: float) -> None:
         self.parameters, self.learning_rate = parameters, learning_rate
         self._moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
-        self._steps = [torch.zeros((), device=DEVICE) for _ in parameters]
+        self._steps = [torch.zeros((), device=p.device) for p in parameters]
 
     def keep_first(self, clients: int) -> None:
         """Stop moving the other stacked clients, which momentum would do even with no gradient."""

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from .torch_runtime import (
-    DEVICE,
     Adam,
     apply_model,
+    device_of,
     flat_state,
     load_flat_state,
     place_prototypes,
@@ -29,6 +29,9 @@ class Examples(NamedTuple):
     def take(self, rows: object) -> "Examples":
         return Examples(*(part[rows] for part in self))  # pyright: ignore[reportArgumentType, reportCallIssue]
 
+    def to(self, device: str) -> "Examples":
+        return Examples(*(part.to(device) for part in self))
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -40,8 +43,9 @@ class Schedule:
 
 def low_precision(network: nn.Module) -> torch.autocast:
     """bfloat16 for models that ask for it, where the processor has it; elsewhere it is far slower."""
-    native = torch.cuda.is_bf16_supported(False) if DEVICE.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native and getattr(network, "is_large", False))
+    device = device_of(network).type
+    native = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device, torch.bfloat16, enabled=native and getattr(network, "is_large", False))
 
 
 def train_epochs(
@@ -59,7 +63,7 @@ def train_epochs(
     best_loss, best_state, stale = float("inf"), None, 0
     for _ in range(schedule.epochs):
         losses = []
-        for rows in torch.randperm(len(examples.labels), device=DEVICE).split(schedule.batch_size):
+        for rows in torch.randperm(len(examples.labels), device=examples.labels.device).split(schedule.batch_size):
             if len(rows) == 1 < schedule.batch_size and losses:  # batch normalisation needs two
                 continue
             batch = augment(examples.take(rows)) if augment else examples.take(rows)

@@ -1,5 +1,6 @@
 """`wv_cnn`: three small CNNs whose probabilities are averaged."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +11,7 @@ from pydantic import Field
 from ..collectors import InputError
 from .context import Context
 from .detector import Detector, Differentiable, Labels, Probabilities
-from .neural import Central, Positive
+from .neural import Central, Device, Positive
 from .selection import select_features
 
 TABLE_3 = (
@@ -37,11 +38,26 @@ class WeightedVote(Detector):
     """Rows per step."""
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     """Adam's."""
+    device: Device = "cpu"
+    """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
     seed: int = 0
 
-    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+    def check_options(self, given: Collection[str] = ()) -> None:
         if len(self.weights) != len(self.members):
-            raise InputError(f"wv_cnn has {len(self.members)} members but {len(self.weights)} weights")
+            raise InputError(f"there are {len(self.members)} members but {len(self.weights)} weights")
+        for member in self._new_members():
+            member.check_options()
+
+    def _new_members(self) -> list[Central]:
+        change = {"filters": 0} if self.ablation == "no_convolution" else {}
+        training = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate", "device")}
+        return [
+            Central(model={"type": "ecn"} | sizes | change, seed=len(self.members) * self.seed + n, **training)
+            for n, sizes in enumerate(self.members)
+        ]
+
+    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        self.check_options()
         shares = np.ones(len(self.weights)) if self.ablation == "equal_weights" else np.array(self.weights)
         self.shares_, self.columns_ = shares / shares.sum(), list(X.columns)
         if self.ablation == "half_features":
@@ -50,12 +66,7 @@ class WeightedVote(Detector):
         if self.ablation == "less_data":
             drawn = np.random.default_rng(self.seed).permutation(len(y))[: round(LESS_DATA * len(y))]
             rows = np.union1d(drawn, np.unique(y, return_index=True)[1])
-        change = {"filters": 0} if self.ablation == "no_convolution" else {}
-        training = {"epochs": self.epochs, "batch_size": self.batch_size, "learning_rate": self.learning_rate}
-        self.members_ = [
-            Central(model={"type": "ecn"} | sizes | change, seed=len(self.members) * self.seed + n, **training)
-            for n, sizes in enumerate(self.members)
-        ]
+        self.members_ = self._new_members()
         for member in self.members_:
             member.fit(X.iloc[rows].loc[:, self.columns_], y[rows], context.take(rows))
         return self
