@@ -1,5 +1,6 @@
 """Writing a table as Parquet, or as CSV that is safe to open in a spreadsheet."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from .storage import replacing
+from ..topologies import InputError
+from .dataset import MANIFEST
+from .storage import has_keys, replacing, write_atomically
 
 FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 
@@ -48,3 +51,33 @@ def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
         writer.write_table(first)
         for table in tables:
             writer.write_table(table.cast(first.schema))
+
+
+class OutputFile:
+    """A table's file that the user named. Making this refuses a bad name, before any work is done.
+
+    A hidden file beside it holds its checksum, so that it is replaced only while it is as we wrote it.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path)
+        if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
+            raise InputError(f"cannot write a table as {path}; give a file's name that ends in .csv or .parquet")
+        if has_keys((dataset := path.resolve().parent.parent) / MANIFEST, "format_version", "runs"):
+            raise InputError(f"{path} lies among the tables of the dataset {dataset}; choose another folder")
+        self._receipt = path.with_name(f".{path.name}.fanetlab")
+        self._refuse_foreign()
+
+    def write(self, parts: Iterable[pd.DataFrame]) -> None:
+        write_table(self.path, parts)
+        write_atomically(self._receipt, self._checksum())
+
+    def _checksum(self) -> bytes:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest().encode()
+
+    def _refuse_foreign(self) -> None:
+        if self.path.exists() and not (self._receipt.is_file() and self._receipt.read_bytes() == self._checksum()):
+            raise InputError(
+                f"{self.path} exists, and is not as an earlier --output left it; choose another name, or delete it"
+            )

@@ -17,7 +17,7 @@ from .data_card import write_card
 from .dataset import FORMAT_VERSION, IMPORTED, MANIFEST, Dataset, part_path
 from .dataset_writer import existing_manifest
 from .storage import sole_writer, write_atomically, write_json
-from .table_files import write_table
+from .table_files import OutputFile
 
 USUALLY_BENIGN = ("benign", "normal", "normal.", "none", "clean", "legitimate", "0", "false", "no")
 MAX_CLASSES = 200
@@ -179,8 +179,8 @@ def import_notes(dataset: Dataset) -> list[str]:
 
 
 def export(dataset: Dataset | str | Path, output: str | Path, table: str = "windows") -> None:
-    """Write one table of a dataset to one file: Parquet if it ends in `.parquet`, and otherwise CSV."""
+    """Write one table of a dataset to one `.csv` or `.parquet` file."""
     dataset = Dataset.of(dataset)
     if table not in dataset.tables:
         raise InputError(unknown_name("table", table, dataset.tables))
-    write_table(Path(output), (dataset.table(table, runs=[run]) for run in dataset.parts_of(table)))
+    OutputFile(output).write(dataset.table(table, runs=[run]) for run in dataset.parts_of(table))

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..collectors import InputError
-from ..collectors.storage import read_versioned_json, refuse_foreign, write_atomically
+from ..collectors.storage import has_keys, read_versioned_json, refuse_foreign, write_atomically
 from .catalogue import BUILT_IN
 from .detector import Classifier
 from .prepared import Prepared
@@ -52,7 +52,7 @@ class Model:
                 "Keep what it learns in NumPy arrays, plain values and scikit-learn estimators"
             )
         card = {"format_version": FORMAT_VERSION, **self.card, "sha256": hashlib.sha256(weights).hexdigest()}
-        return {WEIGHTS: weights, CARD: json.dumps(card, indent=2).encode()}
+        return {CARD: json.dumps(card, indent=2).encode(), WEIGHTS: weights}  # the card first: it marks the folder
 
     @classmethod
     def load(cls, folder: str | Path, own_classes: Iterable[type] = ()) -> Self:
@@ -77,7 +77,12 @@ class Model:
 
 
 def check_model_folder(folder: Path) -> None:
-    refuse_foreign(folder, CARD, "model", beside=(WEIGHTS,))
+    """Only a model that `train` saved may be replaced."""
+    refuse_foreign(folder, CARD, "model")
+    if (folder / CARD).exists() and not has_keys(folder / CARD, "format_version", *CARD_KEYS):
+        raise InputError(f"{folder / CARD} is not a fanetlab model's; choose a new or empty folder")
+    if has_keys(folder / CARD, "fit"):
+        raise InputError(f"the model in {folder} belongs to the results of an experiment; choose another folder")
 
 
 def write_model(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -131,13 +131,14 @@ def evaluate(
     plugins: Plugins = None,
 ) -> None:
     """Score a saved model on flights that it has not seen."""
-    from ..collectors.table_files import write_table
+    from ..collectors.table_files import OutputFile
     from .overview import headline_metrics
 
     options = {"fresh": fresh, "include_seen": include_seen, "engine": engine, "jobs": jobs}
+    file = output and OutputFile(output)
     results = api.evaluate(model, dataset, plugins=plugins or (), **options)
-    if output:
-        write_table(output, [results])
+    if file:
+        file.write([results])
     if as_json:
         print(json.dumps(headline_metrics(results), indent=2))
     else:
@@ -198,7 +199,9 @@ def import_table(
 def export(
     dataset: DatasetFolder,
     output: File,
-    table: Annotated[str, typer.Option(metavar="NAME", help="windows, links, runs, topologies or reach.")] = "windows",
+    table: Annotated[
+        str, typer.Option(metavar="NAME", help="windows, links, runs, topologies, reach or, once frozen, flights.")
+    ] = "windows",
     plugins: Unneeded = None,
 ) -> None:
     """Write one table of a dataset as a single file."""

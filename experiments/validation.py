@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..attacks import InputError, PluginsLike, read_plugins
 from ..collectors import Dataset
-from ..collectors.table_files import write_table
+from ..collectors.table_files import OutputFile
 from ..detectors import Detector, Model, summarise
 from ..detectors.detector import Majority
 from ..detectors.prepared import Prepared
@@ -126,9 +126,9 @@ def predict(
 ) -> pd.DataFrame:
     """The model's `score` (its belief in an attack) and `prediction` for each row as it was recorded.
 
-    The result is also written to `output`, as Parquet if that ends in `.parquet` and otherwise as CSV.
+    The result is also written to `output`, a `.csv` or `.parquet` file.
     """
-    model, dataset = open_model(model, plugins), Dataset.of(dataset)
+    model, dataset, file = open_model(model, plugins), Dataset.of(dataset), OutputFile(output) if output else None
     problem, detector = in_models_terms(model, dataset, Evaluation(attackers_lie=False))
     names = np.array(problem.run_names)
     rows = np.argsort(names.argsort().argsort()[problem.run], kind="stable")
@@ -139,8 +139,8 @@ def predict(
     )
     if len(model.card["classes"]) > 2:
         table[[f"p_{name}" for name in model.card["classes"]]] = answer[:, : len(model.card["classes"])]
-    if output:
-        write_table(Path(output), [table])
+    if file:
+        file.write([table])
     return table
 
 
