@@ -67,7 +67,7 @@ class Problem:
     topologies: list[Any]
     """Each group's name in the results."""
     fingerprints: list[set[str]]
-    """By group."""
+    """By group: what identifies its flights and their random draws, or a table's rows."""
     clients: list[NDArray[np.int32]]
     """By group: those that may join a federation."""
     federation: int | None

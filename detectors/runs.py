@@ -15,6 +15,11 @@ from ..collectors.variants import scenario_of
 LARGEST_SWARM = 4096
 
 
+def draws_of(seed: int, topology: int) -> str:
+    """Names a topology's random draws. Flights that share them are near copies, whatever their speed or area."""
+    return f"seed {seed}, topology {topology}"
+
+
 class Runs:
     """In an order that says nothing about them. A run's key is its position."""
 
@@ -27,11 +32,13 @@ class Runs:
         self.twins = [keys[run["source"], run["clean_run"]] for run in self.records]
         self._scenarios = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
 
-        # Topologies that share a number (in a sweep) or flights (from a file) must stay together.
+        # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
         numbers = [(run["source"], run["topology"]) for run in self.records]
-        joined = DisjointSet([*numbers, *(run["fingerprint"] for run in self.records)])
-        for number, run in zip(numbers, self.records, strict=True):
-            joined.merge(number, run["fingerprint"])
+        joined = DisjointSet(numbers)
+        for number, run, twin in zip(numbers, self.records, self.twins, strict=True):
+            for mark in (run["fingerprint"], draws_of(self._scenarios[twin].seed, run["topology"])):
+                joined.add(mark)
+                joined.merge(number, mark)
         first = {n: min(m for m in joined.subset(n) if not isinstance(m, str)) for n in set(numbers)}
         firsts = sorted(set(first.values()))
         self.topologies = [topology for _, topology in firsts]

@@ -17,7 +17,8 @@ from ..topologies.scenario import ScenarioLike
 from .console import say
 from .figures import evasion_figure, save_figure
 from .generation import generate
-from .validation import ModelLike, open_model, score_model, unseen
+from .seen import unseen
+from .validation import ModelLike, open_model, score_model
 
 BATCH = 8
 PAUSE_S = 20.0
@@ -58,7 +59,7 @@ def evade(
             "evade needs a model for detect or classify, a scenario with attacks and no sweep, and a trial"
         )
     refuse_foreign(folder, "evasion.csv", "result folder", beside=("trials", "slipped"))
-    base = unseen(plan.scenario, set(model.card["trained_on"]), keep_seed=True)
+    base = unseen(plan.scenario, model, keep_seed=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     studies = {
         attack.name: optuna.create_study(

@@ -127,6 +127,8 @@ class Experiment(Section):
     def _is_coherent(self) -> Self:
         if self.task == "classify" and self.evaluation.train_on != "pooled":
             raise ValueError("the task `classify` needs `train_on: pooled`, as a model must see every attack")
+        if any(spec.name == "majority" != spec.type for spec in self.detectors):
+            raise ValueError("detectors: the name 'majority' is kept for the score of knowing nothing")
         for label, count in Counter(self.labels).items():
             if count > 1:
                 raise ValueError(f"detectors: {label!r} is listed twice; give each a `name` of its own")

@@ -23,6 +23,7 @@ from ..detectors.swarm_problem import swarm_problem
 from ..detectors.table_problem import table_problem
 from .experiment import DetectorSpec, Evaluation
 from .provenance import detector_digest, versions
+from .seen import row_sketch, seen_groups
 
 
 def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
@@ -58,6 +59,7 @@ def train_model(
     supply = Supply(*rows, evaluation.seed, spec.select, spec.keep)
     fitted, seconds = fit_detector(detector, problem, trials, side, supply)
     groups = np.flatnonzero(np.bincount(problem.group[side]))
+    trained, weight = problem.rows_of(trials, side, to_train=True)
     card = {
         "detector": spec.name or spec.type,
         "options": json.loads(json.dumps(spec.model_dump(exclude_defaults=True), default=repr)),
@@ -65,6 +67,8 @@ def train_model(
         "classes": problem.classes,
         "features": problem.features,
         "trained_on": sorted(set().union(*(problem.fingerprints[group] for group in groups))),
+        "row_sketch": row_sketch(problem, side) if problem.is_table else "",
+        "majority": int(np.bincount(problem.y[trained], weight / weight.sum()).round(6).argmax()),
         "evaluation": evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
         "dataset": dataset.identity,
         "engine": dataset.engine,
@@ -144,7 +148,7 @@ def carry_out(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
     for name, folder in fit.tests.items():
         other = Dataset(folder)
         there, detector = in_models_terms(model, other, evaluation)
-        if any(set(model.card["trained_on"]) & flights for flights in there.fingerprints):
+        if seen_groups(model, there).any():
             raise InputError(f"test_on: {name} has flights that the model was trained on")
         found = score_detector(detector, there, there.trials, there.trainable)
         scores.records += [record | {"test": name, "engine": other.engine} for record in found.records]

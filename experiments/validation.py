@@ -13,18 +13,17 @@ from ..collectors import Dataset
 from ..collectors.table_files import OutputFile
 from ..detectors import Detector, Model, summarise
 from ..detectors.detector import Majority
-from ..detectors.prepared import Prepared
 from ..detectors.saved_model import check_model_folder, write_model
 from ..detectors.scoring import score_detector
-from ..topologies import Plan, Scenario, build_topology
+from ..topologies import Plan, Scenario
 from .console import say
 from .experiment import DetectorSpec, Evaluation, Experiment
 from .fits import catalogue_of, in_models_terms, pose, train_model
 from .generation import generate
+from .seen import seen_groups, unseen
 
 DatasetLike = Dataset | str | Path
 ModelLike = Model | str | Path
-MOST_SEEDS = 50
 
 
 def train(
@@ -88,27 +87,28 @@ def evaluate(
     # What a model or dataset says of plug-ins is never acted on.
     scenario = Scenario.parse(described | {"plugins": [], "topologies": fresh} | ({"engine": engine} if engine else {}))
     with tempfile.TemporaryDirectory() as folder:
-        flown = generate(Plan(unseen(scenario, set(model.card["trained_on"])), plugins), Path(folder), jobs)
+        flown = generate(Plan(unseen(scenario, model), plugins), Path(folder), jobs)
         return summarise(score_model(model, flown))
 
 
 def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> pd.DataFrame:
     """Scores per topology, with those of `majority`."""
     problem, detector = in_models_terms(model, dataset, Evaluation.parse(model.card.get("evaluation", {})))
-    seen = np.array([not include_seen and bool(own & set(model.card["trained_on"])) for own in problem.fingerprints])
+    seen = seen_groups(model, problem) & (not include_seen)
     if seen.all():
-        what, way = ("row", "another table") if problem.is_table else ("flight", "--fresh N, another seed")
+        what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"
+        what, way = ("most rows of this table", "another table") if problem.is_table else (what, way)
         raise InputError(
-            f"the model was trained on every {what} in this dataset, so its scores would flatter it; "
-            f"use {way}, or --include-seen"
+            f"the model was trained on {what}, so its scores would flatter it; use {way}, or --include-seen"
         )
     if seen.any() and not problem.is_table:
         say(f"left out {seen.sum()} of {len(seen)} topologies, which the model was trained on (see --include-seen)")
     side = ~seen[problem.group]
-    rows, weight = problem.rows_of(problem.trials, side)
-    X, context = problem.present(rows, side, weight)
-    chance = Prepared(Majority(), len(problem.classes)).fit(X, problem.y[rows], context, problem.texts)
-    contestants: dict[str, Detector] = {model.card["detector"]: detector, "majority": chance}
+    contestants: dict[str, Detector] = {model.card["detector"]: detector}
+    # The first release did not record it. In simulated data it is always the benign class.
+    if (majority := model.card.get("majority", None if problem.is_table else 0)) is not None:
+        chance = contestants["majority"] = Majority()
+        chance.answer_ = np.eye(len(problem.classes))[majority]
     keys = {"task": problem.task, "split": "seen" if include_seen else "unseen"}
     return pd.DataFrame(
         {"detector": label} | keys | record | {"engine": dataset.engine, "dataset": dataset.identity}
@@ -146,14 +146,3 @@ def predict(
 
 def open_model(model: ModelLike, plugins: PluginsLike = ()) -> Model:
     return model if isinstance(model, Model) else Model.load(model, catalogue_of(read_plugins(plugins)).own_classes)
-
-
-def unseen(scenario: Scenario, seen: set[str], keep_seed: bool = False) -> Scenario:
-    """The scenario under the next seed, or with `keep_seed` its own, that gives none of the `seen` flights."""
-    scenario = scenario.changed({"sweep": {key: values for key, values in scenario.sweep.items() if key != "seed"}})
-    for step in range(0 if keep_seed else 1, MOST_SEEDS):
-        candidate = scenario.reseeded(step)
-        opening = candidate.model_copy(update={"duration": 1})
-        if not any(build_topology(opening, n).fingerprint in seen for n in range(scenario.topologies)):
-            return candidate
-    raise InputError("this scenario's flights are the same under every seed, so there are no fresh ones")

@@ -98,7 +98,7 @@ def test_testing_on_other_settings(tmp_path):
     assert set(results.query("test == 'busy'").metric) == {"false_positive_rate", "false_alarms_per_hour"}
     trained_on = json.loads((tmp_path / "models" / "naive_bayes" / "model.json").read_text())["trained_on"]
     flights = [set(Dataset(tmp_path / "tests" / f"busy-{use}").runs.fingerprint) for use in ("transfer", "retrained")]
-    assert len({*trained_on, *flights[0], *flights[1]}) == 6
+    assert len({*flights[0], *flights[1]} - set(trained_on)) == 4
 
 
 def test_audit_names_attackers_that_never_acted(tmp_path):

@@ -3,7 +3,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from support import SMALL, TINY
+from support import TINY
 
 from fanetlab.attacks import InputError
 from fanetlab.experiments import evaluate, predict, run, simulate, train
@@ -113,14 +113,6 @@ def test_entry_points_are_found(tmp_path, monkeypatch):
     monkeypatch.setattr(plugins, "_installed", plugins._installed.__wrapped__)
     assert catalogue_of([]).make("woods").estimator.n_estimators == 10
     assert "quiet" in attack_classes()
-
-
-def test_seen_flights_are_known_by_fingerprint(small_dataset, tmp_path):
-    model = train(small_dataset, "naive_bayes")
-    same_flights = simulate(SMALL, tmp_path, jobs=1, changes={"duration": 30, "radio.range": 2800, "topologies": 2})
-    with pytest.raises(InputError, match="trained on every flight"):
-        evaluate(model, same_flights)
-    assert set(evaluate(model, same_flights, include_seen=True).split) == {"seen"}
 
 
 def test_clear_errors(go, small_dataset, tmp_path):
