@@ -1,22 +1,28 @@
 """Searching for the settings under which an attack does harm unnoticed, by flying them."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..attacks import InputError, PluginsLike, read_plugins
+from ..attacks import Attack, InputError, PluginsLike, read_plugins
 from ..collectors import Dataset
-from ..collectors.storage import refuse_foreign
+from ..collectors.dataset import MANIFEST
+from ..collectors.storage import claim_folder, has_keys, sole_writer
 from ..collectors.table_files import write_table
+from ..detectors import Model
+from ..detectors.search_space import is_integer_setting, suggest
 from ..topologies import Plan, Scenario, load_scenario
 from ..topologies.scenario import ScenarioLike
 from .console import say
 from .figures import evasion_figure, save_figure
 from .generation import generate
+from .provenance import simulator_digest
 from .seen import unseen
 from .validation import ModelLike, open_model, score_model
 
@@ -41,11 +47,9 @@ def evade(
     """Try `trials` settings of each attack in `scenario` against `model`, and return a row for each.
 
     `damage` is the share of the clean delivery that is lost, and `detection` the share of attacked
-    windows with a swarm alarm. Trials with at least 5% damage and under 50% detection have `slipped`:
+    windows, pauses aside, with a swarm alarm. Trials with at least 5% damage and under 50% detection have `slipped`:
     their runs form the dataset `output/slipped`, which `train` takes as `also`.
     """
-    import optuna
-
     plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
     plan = Plan(load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})}), plugins)
@@ -58,7 +62,38 @@ def evade(
         raise InputError(
             "evade needs a model for detect or classify, a scenario with attacks and no sweep, and a trial"
         )
-    refuse_foreign(folder, "evasion.csv", "result folder", beside=("trials", "slipped"))
+    if has_keys(folder / "slipped" / MANIFEST, "content_id"):
+        raise InputError(f"{folder / 'slipped'} is frozen, and a new search would replace it; choose another folder")
+    claim_folder(folder, "evasion search")
+
+    def fly(batch: Scenario) -> Dataset:
+        """Under a name of its own, so that a repeated search finds it and another search is not in its way."""
+        planned = Plan(batch, plugins)
+        code = [plugin.digest() for plugin in planned.plugins], simulator_digest("simpy"), simulator_digest("ns3")
+        name = hashlib.sha256(f"{planned.scenario.model_dump_json()} {code}".encode()).hexdigest()[:12]
+        return generate(planned, folder / "trials" / name, jobs, scheduler)
+
+    with sole_writer(folder):
+        table, slipping = _search(model, plan, trials, fly)
+        slipped, figure = slipping and fly(slipping), evasion_figure(table, HARMFUL, NOTICED)
+        for name in ("evasion.csv", "evasion.pdf", "evasion.png"):
+            (folder / name).unlink(missing_ok=True)
+        if (folder / "slipped").exists():
+            shutil.rmtree(folder / "slipped")
+        if slipped:
+            shutil.copytree(slipped.folder, folder / "slipped")
+            say(f"to learn from what slipped through: fanetlab train DATASET --also {folder / 'slipped'} ...")
+        write_table(folder / "evasion.csv", [table])
+        save_figure(figure, folder / "evasion", ("pdf", "png"))
+    return table
+
+
+def _search(
+    model: Model, plan: Plan, trials: int, fly: Callable[[Scenario], Dataset]
+) -> tuple[pd.DataFrame, Scenario | None]:
+    """A row for each trial, and the scenario of those that slipped through."""
+    import optuna
+
     base = unseen(plan.scenario, model, keep_seed=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     studies = {
@@ -71,16 +106,13 @@ def evade(
     for first in range(0, trials, BATCH):
         asked = {}
         for attack in base.attacks:
-            ranges = plan.attack_class(attack.parts[0]).search_space if len(attack.parts) == 1 else {}
+            searched = Attack if attack.of else plan.attack_class(attack)
             for number in range(first, min(first + BATCH, trials)):
                 name, trial = f"{attack.name}_{number}", studies[attack.name].ask() if number else None
-                settings = _suggest(trial, ranges) if trial else {}  # the first is the attack as given
-                asked[name], specs[name] = (
-                    (attack.name, trial, settings),
-                    attack.model_dump() | settings | {"name": name},
-                )
-        batch = base.changed({"attacks": [specs[name] for name in asked]})
-        flown = generate(Plan(batch, plugins), folder / "trials" / str(first // BATCH), jobs, scheduler)
+                settings = _suggest(trial, searched) if trial else {}  # the first is the attack as given
+                asked[name] = (attack.name, trial, settings)
+                specs[name] = attack.model_dump() | settings | {"name": name}
+        flown = fly(base.changed({"attacks": [specs[name] for name in asked]}))
         base = base.changed({"engine": flown.engine})
         for name, outcome in _outcomes(flown, score_model(model, flown)).items():
             attack, trial, settings = asked[name]
@@ -89,20 +121,16 @@ def evade(
             rows.append({"attack": attack, "trial": name, **outcome, "settings": json.dumps(settings)})
     table = pd.DataFrame(rows)
     table["slipped"] = (table["damage"] >= HARMFUL) & (table["detection"] < NOTICED)
-    write_table(folder / "evasion.csv", [table])
-    save_figure(evasion_figure(table, HARMFUL, NOTICED), folder / "evasion", ("pdf", "png"))
-    _keep_slipped(base, [specs[name] for name in table.loc[table["slipped"], "trial"]], folder, jobs, plugins)
-    return table
+    slipped = [specs[name] for name in table.loc[table["slipped"], "trial"]]
+    return table, base.changed({"attacks": slipped}) if slipped else None
 
 
-def _suggest(trial: Any, ranges: Mapping[str, tuple[float, float]]) -> dict[str, Any]:
+def _suggest(trial: Any, attack: type[Attack]) -> dict[str, Any]:
     """The attack's own settings, and a share of the time for which it is on."""
-    settings = {
-        name: trial.suggest_int(name, low, high, log=low > 0)
-        if isinstance(low, int)
-        else round(trial.suggest_float(name, low, high, log=low > 0), 3)
-        for name, (low, high) in ranges.items()
-    }
+    settings = {}
+    for name, bounds in attack.search_space.items():
+        value = suggest(trial, name, bounds, is_integer_setting(attack, name), log=True)
+        settings[name] = value if isinstance(value, int) else min(max(float(f"{value:.3g}"), bounds[0]), bounds[1])
     duty = trial.suggest_float("duty", 0.1, 1.0)
     return settings | ({"on_for": round(PAUSE_S * duty / (1 - duty), 1), "off_for": PAUSE_S} if duty < 0.8 else {})
 
@@ -111,19 +139,13 @@ def _outcomes(flown: Dataset, scores: pd.DataFrame) -> dict[str, dict[str, float
     delivery = flown.runs.groupby("attack")["delivery_ratio"].mean()
     if not delivery["none"] > 0:
         raise InputError("the clean runs deliver nothing, so no attack can do damage")
-    own = scores[(scores["detector"] != "majority") & (scores["level"] == "swarm")]
-    rates = own.pivot_table("value", "attack", "metric")
+    own = scores[(scores["detector"] == scores["detector"].iloc[0]) & (scores["level"] == "swarm")]
+    rates = own.pivot_table("value", "attack", "metric").reindex(columns=["detection_rate", "false_positive_rate"])
     return {
         str(name): {
             "damage": float(1 - delivery[str(name)] / delivery["none"]),
-            "detection": float(rate["detection_rate"]),
+            "detection": float(np.nan_to_num(rate["detection_rate"])),
             "false_positive_rate": float(np.nan_to_num(rate["false_positive_rate"])),
         }
         for name, rate in rates.iterrows()
     }
-
-
-def _keep_slipped(base: Scenario, attacks: list[Any], folder: Path, jobs: int | None, plugins: PluginsLike) -> None:
-    if attacks:
-        generate(Plan(base.changed({"attacks": attacks}), plugins), folder / "slipped", jobs)
-        say(f"to learn from what slipped through: fanetlab train DATASET --also {folder / 'slipped'} ...")

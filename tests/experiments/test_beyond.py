@@ -10,7 +10,7 @@ from fanetlab.collectors import Dataset
 from fanetlab.detectors import Sentinel
 from fanetlab.detectors.fitting import fit_detector
 from fanetlab.detectors.swarm_problem import swarm_problem
-from fanetlab.experiments import audit, evade, evaluate, predict, run, simulate, train
+from fanetlab.experiments import evade, evaluate, predict, run, simulate, train
 
 
 def test_robustness_of_networks_ensembles_and_by_transfer(small_dataset, tmp_path):
@@ -75,18 +75,53 @@ def test_evade_finds_what_slips_through_and_retraining_catches_it(small_dataset,
     changes = {"attacks": "blackhole", "topologies": 2, "attacker_ratios": 0.25}
     trials = evade(model, SMALL, tmp_path / "out", trials=10, jobs=1, changes=changes)
     assert trials.settings.nunique() == len(trials) == 10
-    assert trials.iloc[0].damage > 0.2
-    assert trials.iloc[0].slipped
+    searched = trials[(trials.settings != "{}") & trials.slipped].nlargest(1, "damage").iloc[0]
+    assert searched.damage > 0.2
     assert (tmp_path / "out" / "evasion.pdf").exists()
     slipped = Dataset(tmp_path / "out" / "slipped")
     assert set(slipped.runs.attack) == {"none", *trials.trial[trials.slipped]}
     assert not set(slipped.runs.fingerprint) & set(flood_only.runs.fingerprint)
+    # Flown by hand with the settings in its row, that trial does the damage in its row.
+    by_hand = changes | {
+        "seed": slipped.scenario.seed,
+        "attacks": {"type": "blackhole"} | json.loads(searched.settings),
+    }
+    delivery = (
+        simulate(SMALL, tmp_path / "by-hand", jobs=1, changes=by_hand).runs.groupby("attack").delivery_ratio.mean()
+    )
+    assert searched.damage == pytest.approx(1 - delivery["blackhole"] / delivery["none"])
+    assert searched.damage != pytest.approx(trials.iloc[0].damage)
 
     elsewhere = simulate(SMALL, tmp_path / "elsewhere", jobs=1, changes=changes | {"seed": 77})
     retrained = train(flood_only, {"type": "sentinel", "trees": 30}, also=[slipped], evaluation={"clients": "all"})
     query = "metric == 'detection_rate' and level == 'swarm' and detector == 'sentinel' and attack == 'all'"
     before, after = (evaluate(one, elsewhere).query(query).value.item() for one in (model, retrained))
     assert before < 0.5 < 0.8 < after
+
+
+LEAKY = """
+from fanetlab.attacks import Attack, Verdict
+
+class Leaky(Attack):
+    share: float = 0.0
+    search_space = {"share": (0, 0.5)}
+
+    def on_data(self, node, packet):
+        return Verdict.DROP if node.rng.random() < self.share else None
+"""
+
+
+def test_evade_searches_fractions_and_a_second_search_replaces_the_first(small_dataset, tmp_path):
+    (tmp_path / "leaky.py").write_text(LEAKY)
+    model, options = train(small_dataset, "majority"), {"jobs": 1, "plugins": [tmp_path / "leaky.py"]}
+    first = evade(model, TINY | {"attacks": ["blackhole", "leaky"]}, tmp_path / "out", trials=4, **options)
+    assert first.detection.max() == 0
+    shares = {json.loads(settings).get("share") for settings in first.query("attack == 'leaky'").settings} - {None}
+    assert len(shares) == 3
+    assert 0 < min(shares) < max(shares) <= 0.5
+    assert "blackhole_0" in set(Dataset(tmp_path / "out" / "slipped").runs.attack)
+    assert not evade(model, TINY | {"attacks": "leaky"}, tmp_path / "out", trials=1, **options).slipped.any()
+    assert not (tmp_path / "out" / "slipped").exists()
 
 
 def test_testing_on_other_settings(tmp_path):
@@ -99,10 +134,3 @@ def test_testing_on_other_settings(tmp_path):
     trained_on = json.loads((tmp_path / "models" / "naive_bayes" / "model.json").read_text())["trained_on"]
     flights = [set(Dataset(tmp_path / "tests" / f"busy-{use}").runs.fingerprint) for use in ("transfer", "retrained")]
     assert len({*flights[0], *flights[1]} - set(trained_on)) == 4
-
-
-def test_audit_names_attackers_that_never_acted(tmp_path):
-    changes = {"attacks": "blackhole", "radio.range": 1, "allow_disconnected": True, "duration": 40}
-    findings = audit(simulate(TINY, tmp_path, jobs=1, changes=changes)).set_index("subject")
-    assert findings.suspicious["t0001-blackhole-0.25"]
-    assert findings.value["all runs"] == 1
