@@ -75,7 +75,7 @@ def import_table(
 
     by_part = {part: rows.xs(part) for part in files}
     source: dict[str, Any] = roles | {
-        "files": {part: {"name": files[part].name, "fingerprint": _fingerprint(own)} for part, own in by_part.items()},
+        "files": {part: {"name": files[part].name} | _fingerprints(own) for part, own in by_part.items()},
         "classes": _classes(columns[label], benign, label),
         "text_columns": [name for name in mended if is_text(rows[name])],
         "order_columns": [name for name in mended if tells_order(name, by_part["table"][name])],  # pyright: ignore[reportArgumentType]
@@ -142,8 +142,11 @@ def _classes(labels: pd.Series, benign: str | None, column: str) -> list[str]:
     return [candidates[0], *(name for name in names if name != candidates[0])]
 
 
-def _fingerprint(rows: Any) -> str:
-    return hashlib.sha256(np.sort(pd.util.hash_pandas_object(rows, index=False).to_numpy()).tobytes()).hexdigest()[:16]
+def _fingerprints(rows: Any) -> dict[str, str]:
+    """Of the rows in any order, and in this one, which decides a split."""
+    hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    orders = {"fingerprint": np.sort(hashes), "order": hashes}
+    return {name: hashlib.sha256(own.tobytes()).hexdigest()[:16] for name, own in orders.items()}
 
 
 def _write(folder: Path, manifest: dict[str, Any], parts: dict[str, Any]) -> Dataset:

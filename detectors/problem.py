@@ -142,6 +142,24 @@ class Problem:
         keys = pd.DataFrame({"run": run, "node": self.node[rows]})
         return keys if self.task == "locate" else keys.assign(time=self.time[rows])
 
+    def subset(self, kept: Mask) -> Self:
+        """Only the `kept` rows, with no history."""
+        position = np.cumsum(kept) - 1
+
+        def renumbered(trial: Trial) -> Trial:
+            lists = {name: rows for name, rows in vars(trial).items() if isinstance(rows, np.ndarray)}
+            return replace(trial, **{name: position[rows[kept[rows]]] for name, rows in lists.items()})
+
+        columns = {name: column[kept] for name, column in vars(self).items() if isinstance(column, np.ndarray)}
+        return replace(self, **columns | {"previous": None, "trials": list(map(renumbered, self.trials))})
+
+    def placebo(self) -> Self:
+        """What attacks that do nothing would have given: each attacked run reports as its clean twin did."""
+        X, twins = self.X.copy(), {trial.runs[-1]: trial.runs[0] for trial in self.trials}
+        for attacked, clean in twins.items():
+            X[slice(*np.searchsorted(self.run, [attacked, attacked + 1]))] = self.X[self.run == clean]
+        return replace(self, X=X, links=lambda run: self.links(twins.get(run, run)))
+
     def with_shuffled_labels(self, seed: int) -> Self:
         """Labels that say nothing about the rows. Any score above chance on these is a leak."""
         rng, y = np.random.default_rng([seed, 1]), self.y.copy()  # not the stream of a random split

@@ -18,6 +18,7 @@ from .prepared import Prepared
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "model.json", "detector.skops"
+FILES = (CARD, WEIGHTS)
 CARD_KEYS = {"detector", "task", "classes", "features", "trained_on", "sha256"}
 
 # skops leaves trees to its caller, because their indices are followed unchecked. `_check_trees` checks them.
@@ -61,9 +62,10 @@ class Model:
 
         folder, own_classes = Path(folder), list(own_classes)
         card = read_versioned_json(folder / CARD, "model", FORMAT_VERSION)
-        weights = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
-        if not card.keys() >= CARD_KEYS or hashlib.sha256(weights).hexdigest() != card["sha256"]:
-            raise InputError(f"the model in {folder} is truncated or damaged")
+        if not (files := intact_files(folder)):
+            problem = "is truncated or damaged" if (folder / WEIGHTS).exists() else f"has lost its {WEIGHTS}"
+            raise InputError(f"the model in {folder} {problem}; repeat the command that made it")
+        weights = files[WEIGHTS]
         try:
             foreign = _foreign_types(weights, own_classes)
             detector = None if foreign else skops.io.loads(weights, trusted=_trusted(own_classes))
@@ -74,6 +76,14 @@ class Model:
             named = ", ".join(name.removeprefix("fanetlab_plugin_") for name in foreign) or "no detector"
             raise InputError(f"the model in {folder} names {named}; if you trust that code, load it with --plugin")
         return cls(detector, card)
+
+
+def intact_files(folder: Path) -> dict[str, bytes] | None:
+    """A saved model's files, unless one is missing or differs from its checksum."""
+    if not has_keys(folder / CARD, *CARD_KEYS) or not (folder / WEIGHTS).is_file():
+        return None
+    files = {name: (folder / name).read_bytes() for name in FILES}
+    return files if hashlib.sha256(files[WEIGHTS]).hexdigest() == json.loads(files[CARD])["sha256"] else None
 
 
 def check_model_folder(folder: Path) -> None:

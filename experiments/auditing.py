@@ -1,101 +1,105 @@
 """Looking for what makes a score look better than it is."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
 
 from ..collectors import Dataset, InputError
-from ..detectors import Classifier
-from ..detectors.fitting import Supply, fit_detector
-from ..detectors.problem import Mask, Problem
-from ..detectors.sampling import resample
-from ..detectors.scoring import score_detector
+from ..detectors.problem import Mask, Problem, Task
 from ..detectors.splits import Split
-from .experiment import Evaluation
+from .chance_checks import Finding, placebo_finding, shuffled_labels_finding
+from .experiment import Evaluation, Experiment
 from .fits import pose
+from .giveaways import giveaways, with_all_inputs
+from .result_folder import RECORD, finished_record
 
-MOST_ROWS = 20_000
-GIVES_AWAY = 0.98
 MANY_DUPLICATES = 0.01
-SHUFFLES = 3
-CHANCE_MARGIN = 0.05
-Finding = tuple[str, str, float, bool, str]
+MOST_FOLDS = 5
+CHECKS = (
+    *("single column", "placebo", "chance level", "shared flights", "true counters", "duplicate rows", "classes"),
+    *("idle attackers", "constant column", "order column"),
+)
+"""Gravest first. The last two do not reach a score."""
 
 
-def audit(dataset: Dataset | str | Path) -> pd.DataFrame:
-    """One row per finding: `check`, `subject`, `value`, `suspicious` and `message`."""
-    dataset = Dataset.of(dataset)
-    problem = pose([dataset], "detect", Evaluation(keep_order_columns=True))
+def audit(
+    dataset: Dataset | str | Path, *, task: str | None = None, evaluation: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """One row per finding, the gravest first: `check`, `subject`, `value`, `suspicious` and `message`.
+
+    The folder of a finished `run` is audited as that experiment ran. `task`, and keys of an experiment's
+    `evaluation`, say how else the data is to be used.
+    """
+    ran: dict[str, Any] = {"task": "detect", "evaluation": {}}
+    if not isinstance(dataset, Dataset) and (Path(dataset) / RECORD).exists():
+        record = finished_record(Path(dataset))
+        ran, dataset = record["experiment"], Path(dataset) / record["dataset"]
+    asked = Experiment.parse({"task": task or ran["task"], "evaluation": {**ran["evaluation"], **(evaluation or {})}})
+    return audit_experiment(Dataset.of(dataset), asked.task, asked.evaluation)
+
+
+def audit_experiment(dataset: Dataset, task: Task, evaluation: Evaluation) -> pd.DataFrame:
+    problem = pose([dataset], task, evaluation)
     findings = _constant_columns(problem)
     if problem.is_table:
-        words = "only tells the order or time of the rows, so it is not trained on"
-        findings += [
-            ("order column", name, np.nan, True, words) for name in dataset.manifest["source"]["order_columns"]
-        ]
+        findings += _order_columns(dataset, evaluation)
+        sample, kept = problem, np.ones(len(problem.y), bool)
     else:
         findings += _idle_attackers(dataset)
-    split = Split(Split.usual(problem.groups, problem.is_table or problem.groups < 2, problem.reserved is not None))
-    training, test = split.sides(problem, 0)
-    try:
-        findings += _giveaways(problem, training, test, split.kind)
-        if problem.is_table:
-            problem = pose([dataset], "detect", Evaluation())
-        findings += [_duplicates(problem, training, test, split.kind), _chance(problem, training, test)]
-    except InputError as error:
-        findings.append(("classes", "", np.nan, True, str(error)))
-    return pd.DataFrame(findings, columns=["check", "subject", "value", "suspicious", "message"])
+        sample, kept = with_all_inputs(problem)
+        if not evaluation.attackers_lie and task != "self":
+            words = "attackers report what they really did, which no real one would, and so give themselves away"
+            findings.append(Finding("true counters", "attackers_lie: false", np.nan, True, words))
+    usual = Split.usual(problem.groups, problem.is_table or problem.groups < 2, problem.reserved is not None)
+    for kind in evaluation.split or (usual,):
+        split, name = Split(kind, evaluation.folds, evaluation.test_share, evaluation.seed), f"{kind} split"
+        folds = [split.sides(problem, fold) for fold in range(min(split.count(problem.groups), MOST_FOLDS))]
+        sampled = [(training[kept], test[kept]) for training, test in folds]
+        try:
+            findings += giveaways(sample, *sampled[0], evaluation.train_on, name)
+            findings += [*_shared_groups(problem, *folds[0], name), _duplicates(problem, *folds[0], name)]
+            findings.append(shuffled_labels_finding(sample, *sampled[0], name))
+            findings += [] if problem.is_table else [placebo_finding(sample, sampled, name)]
+        except InputError as error:
+            findings.append(Finding("classes", name, np.nan, True, str(error)))
+    findings.sort(key=lambda finding: (not finding.suspicious, CHECKS.index(finding.check)))
+    return pd.DataFrame(findings, columns=Finding._fields)
 
 
 def _constant_columns(problem: Problem) -> list[Finding]:
     varies = np.fmax.reduce(problem.X) > np.fmin.reduce(problem.X)
     names = np.array(problem.features)[~varies]
-    return [("constant column", str(name), np.nan, True, "has one value in all rows") for name in names]
+    return [Finding("constant column", str(name), np.nan, True, "has one value in all rows") for name in names]
+
+
+def _order_columns(dataset: Dataset, evaluation: Evaluation) -> list[Finding]:
+    outcome = "yet it is trained on" if evaluation.keep_order_columns else "so it is not trained on"
+    return [
+        Finding("order column", name, np.nan, True, f"only tells the order or time of the rows, {outcome}")
+        for name in dataset.manifest["source"]["order_columns"]
+    ]
 
 
 def _idle_attackers(dataset: Dataset) -> list[Finding]:
     runs = dataset.runs
     idle, total = runs["idle_attackers"], runs["attackers"].map(len)
     words = "no attacker ever acted, yet the run is labelled as attacked"
-    findings = [("idle attackers", run, 1.0, True, words) for run in runs.loc[(idle == total) & (total > 0), "run"]]
     summary = f"{idle.sum():,} of {total.sum():,} attackers never forged or dropped a packet"
-    return [*findings, ("idle attackers", "all runs", idle.sum() / max(total.sum(), 1), bool(idle.any()), summary)]
-
-
-def _sample(problem: Problem, side: Mask) -> tuple[Any, Any]:
-    """Rows of one side in which benign and malicious ones are equally many."""
-    rows, weight = problem.rows_of(problem.trials, side)
-    is_attack = (problem.y[rows] > 0).astype(int)
-    if len(set(is_attack)) < 2:
-        raise InputError("one side of the split has only one class, so nothing can be learnt or scored")
-    drawn = resample(weight / np.bincount(is_attack, weight)[is_attack], MOST_ROWS, np.random.default_rng(0))
-    return problem.X[rows[drawn]], is_attack[drawn]
-
-
-def _giveaways(problem: Problem, training: Mask, test: Mask, split: str) -> list[Finding]:
-    (known, known_y), (unknown, unknown_y) = _sample(problem, training), _sample(problem, test)
-    scores = {
-        name: float(
-            DecisionTreeClassifier(max_leaf_nodes=32, random_state=0)
-            .fit(known[:, [n]], known_y)
-            .score(unknown[:, [n]], unknown_y)
-        )
-        for n, name in enumerate(problem.features)
-    }
-    best = max(scores, key=scores.__getitem__)
     return [
-        (
-            "single column",
-            name,
-            score,
-            score >= GIVES_AWAY,
-            f"alone has a balanced accuracy of {score:.3f} ({split} split)",
-        )
-        for name, score in scores.items()
-        if score >= GIVES_AWAY or name == best
+        *(Finding("idle attackers", run, 1.0, True, words) for run in runs.loc[(idle == total) & (total > 0), "run"]),
+        Finding("idle attackers", "all runs", idle.sum() / max(total.sum(), 1), bool(idle.any()), summary),
     ]
+
+
+def _shared_groups(problem: Problem, training: Mask, test: Mask, split: str) -> list[Finding]:
+    if problem.is_table and problem.groups < 2:
+        return []
+    share = float(np.isin(problem.group[test], problem.group[training]).mean())
+    words = f"{share:.0%} of the test rows come from {'groups' if problem.is_table else 'flights'} that are trained on"
+    return [Finding("shared flights", split, share, share > 0, words)]
 
 
 def _duplicates(problem: Problem, training: Mask, test: Mask, split: str) -> Finding:
@@ -103,17 +107,4 @@ def _duplicates(problem: Problem, training: Mask, test: Mask, split: str) -> Fin
     known, unknown = (hashes.iloc[problem.rows_of(problem.trials, side)[0]] for side in (training, test))
     copies = int(unknown.isin(known).sum())
     words = f"{copies:,} of {len(unknown):,} test rows are also training rows"
-    return ("duplicate rows", f"{split} split", copies / len(unknown), copies > MANY_DUPLICATES * len(unknown), words)
-
-
-def _chance(problem: Problem, training: Mask, test: Mask) -> Finding:
-    """The mean of detection rate and true-negative rate is 0.5 for any detector that knows nothing."""
-    scores, tree = [], Classifier(DecisionTreeClassifier(min_samples_leaf=5, max_features="sqrt"))
-    for seed in range(SHUFFLES):
-        shuffled = problem.with_shuffled_labels(seed)
-        fitted = fit_detector(tree, shuffled, shuffled.trials, training, Supply("all", MOST_ROWS))[0]
-        matrix = score_detector(fitted, shuffled, shuffled.trials, test).tallies["node"]["confusion"]
-        scores.append(np.nanmean(np.diag(matrix) / matrix.sum(axis=1)))
-    score = float(np.mean(scores))
-    words = f"a tree trained on shuffled labels scores {score:.3f}, where chance is 0.5"
-    return ("chance level", "shuffled labels", score, score > 0.5 + CHANCE_MARGIN, words)
+    return Finding("duplicate rows", split, copies / len(unknown), copies > MANY_DUPLICATES * len(unknown), words)

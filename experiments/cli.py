@@ -210,9 +210,17 @@ def export(
 
 
 @app.command()
-def audit(dataset: DatasetFolder, plugins: Unneeded = None) -> None:
+def audit(
+    dataset: Annotated[Path, typer.Argument(help="A dataset's folder, or the output of `run`.")],
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="By default the one that ran, or detect.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change evaluation.KEY; repeatable.")
+    ] = None,
+    plugins: Unneeded = None,
+) -> None:
     """Look for leaks and other reasons to distrust a score."""
-    findings = api.audit(dataset)
+    evaluation = {key.removeprefix("evaluation."): value for key, value in _parsed(changes).items()}
+    findings = api.audit(dataset, task=task, evaluation=evaluation)
     show(findings.assign(suspicious=findings["suspicious"].map({True: "yes", False: ""})).drop(columns="value"))
 
 

@@ -43,6 +43,12 @@ def pose(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Pro
     return table_problem(datasets[0], task, evaluation.keep_order_columns)
 
 
+def scopes_of(cells: Sequence[dict[str, Any]], train_on: str) -> list[dict[str, Any]]:
+    """For each model that is trained, the keys that its cells share."""
+    keys = {"pooled": (), "per_attack": ("attack",), "per_cell": tuple(cells[0])}[train_on]
+    return list({json.dumps(scope := {key: cell[key] for key in keys}): scope for cell in cells}.values())
+
+
 def train_model(
     dataset: Dataset,
     problem: Problem,

@@ -2,23 +2,24 @@
 
 import hashlib
 import itertools
-import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..attacks import InputError, PluginsLike, read_plugins
+from ..attacks import InputError, PluginsLike, read_plugins, source_digest
 from ..collectors import Dataset
+from ..collectors.dataset import part_path
 from ..detectors.runs import Runs
 from ..detectors.splits import Split, SplitKind
 from ..topologies import Plan, load_scenario
 from ..topologies.cell_types import decimal_mark, typed
 from ..topologies.table_reader import read_cells
 from .experiment import Experiment
-from .fits import Fit, catalogue_of
+from .fits import Fit, catalogue_of, scopes_of
 
 
 class Preparation:
@@ -60,14 +61,13 @@ class Preparation:
     def fits(self, dataset: Dataset, others: Mapping[str, Mapping[str, Dataset]], models: Path) -> list[Fit]:
         experiment, evaluation = self.experiment, self.experiment.evaluation
         cells, groups, _ = _layout(dataset)
-        keys = {"pooled": (), "per_attack": ("attack",), "per_cell": tuple(cells[0])}[evaluation.train_on]
-        scopes = {json.dumps(scope := {key: cell[key] for key in keys}): scope for cell in cells}.values()
+        scopes, identity_of = scopes_of(cells, evaluation.train_on), cache(_identity)
         splits: list[Any] = [*self.splits, *others]
         fits = []
         for (label, given), split in itertools.product(experiment.contestants.items(), splits):
             tests = others["transfer"] if split in others else {}
             training = [dataset, *(others[split].values() if split == "retrained" else ())]
-            identity = " ".join(data.identity for data in (*training, *tests.values()))
+            identity = " ".join(map(identity_of, (*training, *tests.values())))
             spec, folds = given.model_copy(update={"name": label}), Split(split, evaluation.folds).count(groups)
             common = (
                 tuple(data.folder for data in training),
@@ -84,6 +84,12 @@ class Preparation:
                 )
                 fits.append(Fit(*common, split, fold, repeat, scope, folder, {n: t.folder for n, t in tests.items()}))
         return fits
+
+
+def _identity(dataset: Dataset) -> str:
+    """Covers the rows themselves, which may have been edited since the dataset was made."""
+    files = (part_path(dataset.folder, table, run) for table in ("windows", "links") for run in dataset.run_names)
+    return f"{dataset.identity}-{source_digest(file for file in files if file.exists())}"
 
 
 def _read_published(path: Path) -> pd.DataFrame:

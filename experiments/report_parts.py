@@ -1,6 +1,5 @@
 """What a report shows. Each function yields the parts of one section, or none if the experiment lacks them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -12,13 +11,12 @@ from matplotlib.figure import Figure
 
 from ..attacks import InputError
 from ..collectors import Dataset
-from ..collectors.storage import read_versioned_json
 from ..collectors.table_import import import_notes
 from . import figures
 from .overview import SPLITS_IN_WORDS, overview, swept_columns
 from .replay import replay_data
+from .result_folder import ResultFolder, finished_record
 
-RECORD, RECORD_VERSION = "experiment.json", 1
 MOST_PANELS = 18
 
 
@@ -32,9 +30,7 @@ class Results:
     """What `run` left in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.record = read_versioned_json(folder / RECORD, "result folder", RECORD_VERSION)
-        if "fits" not in self.record:
-            raise InputError(f"the experiment in {folder} has not finished; repeat its command")
+        self.record, kept = finished_record(folder), ResultFolder(folder).kept
         self.tables = {name: pd.DataFrame(table) for name, table in self.record["tables"].items()}
         numbers = ["attacker_ratio", "value", "ci_low", "ci_high"]
         self.tables["results"][numbers] = self.tables["results"][numbers].astype(float)
@@ -44,7 +40,9 @@ class Results:
         """By detector, for the first split."""
         for fit in self.record["fits"]:
             if fit["split"] == self.split:
-                self.outcomes[fit["detector"]].append(json.loads((folder / "fits" / f"{fit['key']}.json").read_bytes()))
+                if (outcome := kept(fit["key"])) is None:
+                    raise InputError(f"a training in {folder / 'fits'} is missing or damaged; run the experiment again")
+                self.outcomes[fit["detector"]].append(outcome)
         self.dataset = Dataset(folder / self.record["dataset"])
         if self.dataset.made_by != self.record["made_by"]:
             raise InputError(

@@ -39,6 +39,11 @@ def report(folder: str | Path) -> Path:
     return folder / "report.html"
 
 
+def remove_report(folder: Path) -> None:
+    (folder / "report.html").unlink(missing_ok=True)
+    _remove_stale(folder, set())
+
+
 def _saved(part: Part, folder: Path) -> dict[str, Any]:
     """Write the part's own files, and return what the page needs of it."""
     shown, content = {"name": part.name, "caption": part.caption}, part.content

@@ -1,5 +1,6 @@
 """The main job: from an experiment to its dataset, scores and models."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -10,33 +11,18 @@ import pandas as pd
 
 from ..attacks import PluginsLike, plugin_name
 from ..collectors import Dataset
-from ..collectors.storage import refuse_foreign, sole_writer, write_json
-from ..collectors.table_files import write_table
+from ..collectors.storage import sole_writer
 from ..detectors import paired_differences, summarise
-from ..detectors.saved_model import CARD, write_model
-from .auditing import audit
+from .auditing import audit_experiment
 from .console import say, track
 from .experiment import Experiment, ExperimentLike, load_experiment
 from .fits import Fit, carry_out, posed
 from .generation import generate
 from .preparation import Preparation
-from .provenance import versions
-from .report_parts import RECORD, RECORD_VERSION
-from .reporting import report
+from .provenance import digest_of, versions
+from .reporting import remove_report, report
+from .result_folder import ResultFolder
 from .workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
-
-
-def _audit_once(dataset: Dataset, folder: Path) -> pd.DataFrame:
-    kept = folder / "fits" / f"audit-{dataset.identity}.json"
-    if not kept.exists():
-        write_json(kept, audit(dataset).to_dict("list"))
-    findings = pd.DataFrame(json.loads(kept.read_bytes()))
-    write_table(folder / "audit.csv", [findings])
-    suspicious = findings.loc[findings["suspicious"]]
-    for check, found in suspicious.groupby("check", sort=False):
-        more = f" (and {len(found) - 1} more in audit.csv)" if len(found) > 1 else ""
-        say(f"audit, {check}: {found['subject'].iloc[0]}: {found['message'].iloc[0]}{more}")
-    return findings
 
 
 def run(
@@ -55,9 +41,8 @@ def run(
     repeated. The other arguments are as for `simulate`; training always happens on this machine.
     """
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
-    prepared, folder = Preparation(load_experiment(experiment, changes), plugins), Path(output)
-    refuse_foreign(folder, RECORD, "result folder", beside=("dataset", "tests"))
-    source = prepared.source
+    prepared, results_in = Preparation(load_experiment(experiment, changes), plugins), ResultFolder(Path(output))
+    source, folder = prepared.source, results_in.path
     dataset = source if isinstance(source, Dataset) else generate(source, folder / "dataset", jobs, scheduler)
     others = {
         purpose: {
@@ -67,32 +52,42 @@ def run(
         for purpose, plans in prepared.others.items()
     }
     fits = prepared.fits(dataset, others, folder / "models")
+    models = {fit.model_folder: fit.key for fit in fits if fit.model_folder}
     with sole_writer(folder):
-        if not (folder / RECORD).exists():
-            write_json(folder / RECORD, {"format_version": RECORD_VERSION})
-        findings = _audit_once(dataset, folder)
-        outcomes = _carry_out_all(fits, folder / "fits", core_count(jobs))
-        scores = _scores(fits, outcomes, dataset)
+        results_in.begin(models)
+        findings = _audit_once(dataset, fits[0], results_in)
+        scores = _scores(fits, _carry_out_all(fits, results_in, core_count(jobs)), dataset)
         results = summarise(scores)
-        write_table(folder / "scores.csv", [scores.drop(columns="chances")])
-        write_table(folder / "comparisons.csv", [paired_differences(scores)])
-        write_table(folder / "results.csv", [results])
-        tables = {"results": results, "audit": findings} | prepared.published
-        write_json(folder / RECORD, _record(prepared.experiment, dataset, fits, folder, tables), indent=None)
+        shown = {"results": results, "audit": findings}
+        tables = shown | {"scores": scores.drop(columns="chances"), "comparisons": paired_differences(scores)}
+        record = _record(prepared.experiment, dataset, fits, folder, shown | prepared.published)
+        remove_report(folder)
+        results_in.publish(tables, models, record)
         report(folder)
     return results
 
 
-def _carry_out_all(fits: Sequence[Fit], kept: Path, cores: int) -> list[dict[str, Any]]:
-    def outcome_of(fit: Fit) -> dict[str, Any]:
-        return json.loads((kept / f"{fit.key}.json").read_bytes())
+def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFrame:
+    decides = [
+        fit.identity,
+        fit.task,
+        fit.evaluation.model_dump_json(),
+        digest_of("detectors/*.py", "experiments/*.py"),
+    ]
+    key = f"audit-{hashlib.sha256(json.dumps(decides).encode()).hexdigest()[:20]}"
+    if folder.kept(key) is None:
+        folder.keep(key, audit_experiment(dataset, fit.task, fit.evaluation).to_dict("list"))
+    findings = pd.DataFrame(folder.kept(key))
+    for check, found in findings.loc[findings["suspicious"]].groupby("check", sort=False):
+        more = f" (and {len(found) - 1} more in audit.csv)" if len(found) > 1 else ""
+        say(f"audit, {check}: {found['subject'].iloc[0]}: {found['message'].iloc[0]}{more}")
+    return findings
 
+
+def _carry_out_all(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[dict[str, Any]]:
     def is_done(fit: Fit) -> bool:
-        if not (kept / f"{fit.key}.json").exists():
-            return False
-        if not fit.model_folder or outcome_of(fit).get("unsaved"):
-            return True
-        return (fit.model_folder / CARD).exists() and fit.key in (fit.model_folder / CARD).read_text()
+        outcome = folder.kept(fit.key)
+        return bool(outcome and (not fit.model_folder or outcome.get("unsaved") or folder.kept_model(fit.key)))
 
     missing, failures = [fit for fit in fits if not is_done(fit)], {}
     with LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess() as workers:
@@ -103,13 +98,11 @@ def _carry_out_all(fits: Sequence[Fit], kept: Path, cores: int) -> list[dict[str
             outcome, model = result
             if isinstance(model, str):
                 say(model)
-            elif model and fit.model_folder:
-                write_model(fit.model_folder, model)
-            write_json(kept / f"{fit.key}.json", outcome, indent=None)
+            folder.keep(fit.key, outcome, None if isinstance(model, str) else model)
     posed.cache_clear()  # a notebook should not go on holding the rows
     if failures:
         raise JobsFailed("trainings", failures)
-    return [outcome_of(fit) for fit in fits]
+    return [folder.kept(fit.key) for fit in fits]
 
 
 def _scores(fits: Sequence[Fit], outcomes: Sequence[Mapping[str, Any]], dataset: Dataset) -> pd.DataFrame:
@@ -135,7 +128,6 @@ def _record(
     described = experiment.model_dump(include={"task", "evaluation", "test_on"})
     described["detectors"] = [spec.model_dump(exclude_defaults=True) for spec in experiment.detectors]
     return {
-        "format_version": RECORD_VERSION,
         "detectors": list(experiment.contestants),
         "made_by": dataset.made_by,
         "tables": {

@@ -124,7 +124,7 @@ def test_audit_names_the_leaks_and_run_trains_without_them(imported, tmp_path):
     findings = audit(imported(table.to_csv(index=False), label="class")).query("suspicious")
     assert findings.groupby("check").subject.agg(set).to_dict() == {
         "order column": {"frame", "captured"},
-        "single column": {"captured", "copy"},
+        "single column": {"copy"},
         "constant column": {"version"},
         "duplicate rows": {"random split"},
     }

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from support import contents
+from support import TINY, contents
 
 from fanetlab.attacks import InputError
-from fanetlab.experiments import export, freeze, predict, train
+from fanetlab.experiments import evade, export, freeze, predict, run, train
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,19 @@ def test_train_spares_somebody_elses_model(small_dataset, tmp_path, name):
     with pytest.raises(InputError, match="choose a new or empty folder"):
         train(small_dataset, "majority", tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_run_spares_an_input_called_experiment_json(tmp_path):
+    (tmp_path / "experiment.json").write_text(json.dumps({"scenario": TINY, "detectors": "naive_bayes"}))
+    (tmp_path / "results.csv").write_text("last year's")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="not the record of a fanetlab run"):
+        run(tmp_path / "experiment.json", tmp_path, jobs=1)
+    assert contents(tmp_path) == before
+
+
+def test_evade_spares_somebody_elses_table(small_dataset, tmp_path):
+    (tmp_path / "evasion.csv").write_text("mine")
+    with pytest.raises(InputError, match="holds other files"):
+        evade(train(small_dataset, "naive_bayes"), TINY, tmp_path, trials=1, jobs=1)
+    assert contents(tmp_path) == {tmp_path / "evasion.csv": b"mine"}
