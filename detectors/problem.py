@@ -155,10 +155,10 @@ class Problem:
 
     def placebo(self) -> Self:
         """What attacks that do nothing would have given: each attacked run reports as its clean twin did."""
-        X, twins = self.X.copy(), {trial.runs[-1]: trial.runs[0] for trial in self.trials}
+        X, twins = self.X.copy(), {run: trial.runs[0] for trial in self.trials for run in trial.runs}
         for attacked, clean in twins.items():
             X[slice(*np.searchsorted(self.run, [attacked, attacked + 1]))] = self.X[self.run == clean]
-        return replace(self, X=X, links=lambda run: self.links(twins.get(run, run)))
+        return replace(self, X=X, links=lambda run: self.links(twins[run]))
 
     def with_shuffled_labels(self, seed: int) -> Self:
         """Labels that say nothing about the rows. Any score above chance on these is a leak."""

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from ..collectors import LINK_FEATURE_NAMES, InputError
+from ..detectors.context import Rows
 from ..detectors.problem import Mask, Problem, Trial
 from ..detectors.sampling import resample, rows_by
 from ..detectors.scoring import fuse
@@ -18,27 +19,29 @@ from .fits import scopes_of
 
 GIVES_AWAY = 0.98
 SAMPLED_ROWS = 300_000
+LINK_FIGURES = [f"{figure} of links.{name}" for figure in ("sum", "peak") for name in LINK_FEATURE_NAMES]
 
 
 def with_all_inputs(problem: Problem) -> tuple[Problem, Mask]:
     """A sample of whole windows, with columns for what a detector finds in its context; and which rows those are."""
     kept = np.random.default_rng(0).random(problem.draw.max() + 1)[problem.draw] < SAMPLED_ROWS / len(problem.y)
     sample = problem.subset(kept)
-    inputs = pd.DataFrame({"context.time": sample.time, "context.node": sample.node})
+    columns, names = [sample.X, sample.time, sample.node], [*sample.features, "context.time", "context.node"]
     if problem.previous is not None:  # `locate` has made its columns of `links` already
-        inputs = inputs.join(pd.concat([_link_figures(sample, rows) for rows in rows_by(sample.run)]))
-    X = np.hstack([sample.X, inputs.to_numpy(np.float32)])
-    return replace(sample, X=X, features=[*sample.features, *inputs.columns]), kept
+        columns.append(np.concatenate([_link_figures(sample, rows) for rows in rows_by(sample.run)]))
+        names += LINK_FIGURES
+    return replace(sample, X=np.column_stack(columns).astype(np.float32), features=names), kept
 
 
-def _link_figures(problem: Problem, rows: Any) -> pd.DataFrame:
+def _link_figures(problem: Problem, rows: Rows) -> NDArray[np.float32]:
     """For the rows of one run: each column of `links`, summed and at its peak over the node's neighbours."""
-    links = problem.links(int(problem.run[rows[0]]))
-    reports = links[links["time"].isin(problem.time[rows])].groupby(["time", "node"])[list(LINK_FEATURE_NAMES)]
-    figures = reports.sum().add_prefix("sum of links.").join(reports.max().add_prefix("peak of links."))
-    return figures.reindex(pd.MultiIndex.from_arrays([problem.time[rows], problem.node[rows]]), fill_value=0).set_axis(
-        rows
-    )
+    links, times = problem.links(int(problem.run[rows[0]])), np.unique(problem.time[rows])
+    links = links[np.isin(links["time"], times)]
+    row = np.searchsorted(times, links["time"]) * (len(rows) // len(times)) + links["node"].to_numpy()
+    firsts, values = np.flatnonzero(np.diff(row, prepend=-1)), links[list(LINK_FEATURE_NAMES)].to_numpy()
+    figures = np.zeros((len(rows), len(LINK_FIGURES)), np.float32)
+    figures[row[firsts]] = np.hstack([np.add.reduceat(values, firsts), np.maximum.reduceat(values, firsts)])
+    return figures
 
 
 def giveaways(problem: Problem, training: Mask, test: Mask, train_on: str, split: str) -> list[Finding]:

@@ -53,7 +53,7 @@ def row_sketch(problem: Problem, side: Mask) -> str:
     return hashes[:SKETCHED_ROWS].astype("<u8").tobytes().hex() if len(hashes) > side.sum() / 2 else ""
 
 
-def _row_hashes(problem: Problem, rows: NDArray[np.intp], columns: Sequence[str]) -> NDArray[np.uint64]:
+def _row_hashes(problem: Problem, rows: NDArray[np.intp], columns: Sequence[str]) -> NDArray[np.integer]:
     values = pd.DataFrame(problem.X, columns=problem.features, copy=False)[list(columns)]
     return np.unique(pd.util.hash_pandas_object(values, index=False).to_numpy()[rows])
 

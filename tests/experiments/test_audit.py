@@ -1,5 +1,6 @@
 """The audit checks the experiment that ran, on all that a detector gets."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -33,11 +34,14 @@ def test_the_task_decides_which_columns_are_searched(tmp_path):
     assert best.subject.startswith("requests_originated")
 
 
-def test_a_giveaway_in_links_is_found(small_dataset):
-    """Only a blackhole claims a sequence number 1,000 ahead."""
-    findings = audit(small_dataset, evaluation={"train_on": "per_attack"}).query("check == 'single column'")
-    blackhole = findings[findings.message.str.contains("blackhole")]
-    assert blackhole.subject.str.contains("links.").any()
+def test_a_giveaway_in_links_is_found(small_dataset, tmp_path):
+    copy = shutil.copytree(small_dataset.folder, tmp_path / "d")
+    for file in (copy / "links").glob("*-0.*.parquet"):
+        links = pd.read_parquet(file)
+        links.assign(data_failed=links.data_failed + 100).to_parquet(file)
+    worst = audit(copy).iloc[0]
+    assert worst.suspicious
+    assert worst.subject.endswith("links.data_failed")
 
 
 def test_the_placebo_notices_an_unfair_comparison(small_dataset):
