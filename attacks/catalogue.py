@@ -4,17 +4,27 @@ from collections.abc import Iterable
 
 from .attack import Attack
 from .errors import InputError
-from .plugins import Plugin, plugin_members
+from .plugins import Plugin, offers
 
 BUILT_IN = tuple(Plugin(f"{__package__}.{module}") for module in ("sinkhole", "flooding", "forged_errors"))
 
 
 def attack_classes(plugins: Iterable[Plugin] = ()) -> dict[str, type[Attack]]:
     """Built-in attacks, those in `plugins`, and entry points of the group `fanetlab.attacks`, by name."""
-    classes: dict[str, type[Attack]] = {}
-    for _, attack in plugin_members((*BUILT_IN, *plugins), "fanetlab.attacks"):
+    return {name: attack for name, (attack, _) in _attacks(plugins).items()}
+
+
+def attack_digest(name: str, plugins: Iterable[Plugin]) -> str:
+    """Covers the user's code behind an attack. It is empty for a built-in one."""
+    plugin = _attacks(plugins)[name][1]
+    return "" if plugin in BUILT_IN else plugin.digest()
+
+
+def _attacks(plugins: Iterable[Plugin]) -> dict[str, tuple[type[Attack], Plugin]]:
+    attacks: dict[str, tuple[type[Attack], Plugin]] = {}
+    for _, attack, plugin in offers((*BUILT_IN, *plugins), "fanetlab.attacks"):
         if not (isinstance(attack, type) and issubclass(attack, Attack)):
             continue
-        if classes.setdefault(attack.name, attack) is not attack:
+        if attacks.setdefault(attack.name, (attack, plugin))[0] is not attack:
             raise InputError(f"two attacks are named {attack.name!r}; give yours another `name`")
-    return classes
+    return attacks

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..attacks import InputError, Plugin, plugin_members
+from ..attacks import InputError, Plugin, entry_point_digests, object_digest, plugin_members
 from ..collectors import Dataset
 from ..detectors import Catalogue, Model
 from ..detectors.fitting import Supply, fit_detector
@@ -128,10 +128,11 @@ class Fit:
             self.spec.model_dump(exclude={"name"}),
             self.evaluation.model_dump(exclude={"split", "seeds"}),
             [plugin.digest() for plugin in self.plugins],
+            entry_point_digests("fanetlab.detectors"),
             [self.split, self.fold, self.repeat, self.scope, list(self.tests)],
             detector_digest(),
         ]
-        return hashlib.sha256(json.dumps(decides, sort_keys=True, default=repr).encode()).hexdigest()[:20]
+        return hashlib.sha256(json.dumps(decides, sort_keys=True, default=object_digest).encode()).hexdigest()[:20]
 
     def __str__(self) -> str:
         return " ".join([self.spec.name, *map(str, self.scope.values()), f"({self.split} {self.fold + 1})"])

@@ -1,12 +1,13 @@
 """Generating a dataset."""
 
 import hashlib
+import threading
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..attacks import InputError, Plugin, PluginsLike, attack_classes
+from ..attacks import InputError, Plugin, PluginsLike, attack_digest, plugin_name
 from ..collectors import Dataset
 from ..collectors.data_card import CARD, write_card
 from ..collectors.dataset_writer import DatasetWriter, existing_manifest
@@ -14,8 +15,10 @@ from ..topologies import AttackSpec, Plan, RunSpec, load_scenario
 from ..topologies.scenario import ScenarioLike
 from . import estimate
 from .console import in_words, say, track
-from .provenance import class_digest, simulator_digest, versions
+from .provenance import simulator_digest, versions
 from .workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, Workers, core_count
+
+_one_at_a_time = threading.Lock()  # loading a plug-in must not change the code under another thread's run
 
 
 def simulate(
@@ -50,7 +53,7 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
         code = _code(plan, engine)
         resolved: dict[str, Any] = plan.scenario.model_dump(mode="json") | {"engine": engine}
         # A published manifest should not give away the layout of its author's disk.
-        resolved["plugins"] = [Path(plugin.location).name for plugin in plan.plugins]
+        resolved["plugins"] = [plugin_name(plugin.location) for plugin in plan.plugins]
         resolved["mobility"]["files"] = [Path(name).name for name in plan.scenario.mobility.files]
         description = {
             "engine": engine,
@@ -107,7 +110,7 @@ def _code(plan: Plan, engine: str) -> dict[str, Any]:
 
 
 def _attack_digest(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> str:
-    return " ".join(class_digest(attack_classes(plugins)[part.type], plugins) for part in attack.parts).strip()
+    return " ".join(attack_digest(part.type, plugins) for part in attack.parts).strip()
 
 
 def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers) -> None:
@@ -126,9 +129,12 @@ def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers)
 def _fly(engine: str, code: Mapping[str, Any], spec: RunSpec) -> dict[str, bytes]:
     from ..sim import fly
 
-    same = simulator_digest(engine) == code["simulator"]
-    if spec.attack and same:
-        same = _attack_digest(spec.attack, spec.plugins) == code["attacks"][spec.attack.name]
-    if not same:
-        raise InputError("its worker has another version of fanetlab, NumPy or the plug-in than this command")
-    return fly(spec, engine)
+    with _one_at_a_time:
+        same = simulator_digest(engine) == code["simulator"]
+        if spec.attack and same:
+            same = _attack_digest(spec.attack, spec.plugins) == code["attacks"][spec.attack.name]
+        if not same:
+            raise InputError(
+                "its worker has another version of fanetlab, NumPy, the plug-in or a library that it imports"
+            )
+        return fly(spec, engine)

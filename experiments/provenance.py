@@ -1,12 +1,11 @@
 """Which code made a result."""
 
 import platform
-import sys
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from ..attacks import Plugin, source_digest
+from ..attacks import source_digest
 
 ROOT = Path(__file__).parent.parent
 LIBRARIES = (
@@ -58,15 +57,3 @@ def simulator_digest(engine: str) -> str:
 def detector_digest() -> str:
     libraries = [installed(name) for name in ("torch", "scikit-learn", "flwr", "numpy")]
     return f"{digest_of('detectors/*.py', 'experiments/fits.py')} {libraries}"
-
-
-def class_digest(cls: type, plugins: tuple[Plugin, ...]) -> str:
-    """Covers the files and modules in which a plug-in's class and its bases are written."""
-    by_module = {plugin.load().__name__: plugin for plugin in plugins}
-    modules = dict.fromkeys(base.__module__ for base in cls.__mro__)
-    own = [name for name in modules if name in by_module or hasattr(sys.modules.get(name), "__file__")]
-    return " ".join(
-        by_module.get(name, by_module.get(name.partition(".")[0], Plugin(name))).digest()
-        for name in own
-        if not name.startswith("fanetlab.")
-    )
