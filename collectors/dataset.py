@@ -22,6 +22,8 @@ RUN_TABLES = ("links", "windows", "runs")
 """In the order of writing: a run that is in `runs` is whole."""
 TOPOLOGY_TABLES = ("reach", "topologies")
 TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
+FLIGHTS = "flights"
+"""The table that freezing adds. The content id does not depend on it."""
 IMPORTED = "table"
 """The `engine` of a dataset that was not simulated."""
 
@@ -111,7 +113,9 @@ class Dataset:
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return ("windows", "runs") if self.is_imported else TABLES
+        if self.is_imported:
+            return ("windows", "runs")
+        return (*TABLES, FLIGHTS) if self.manifest.get("content_id") else TABLES
 
     @cached_property
     def _checksums(self) -> dict[str, str]:
@@ -120,7 +124,9 @@ class Dataset:
 
     def parts_of(self, table: str) -> list[str]:
         """The runs that have a file in `table`."""
-        return sorted(set(self.runs["clean_run"])) if table in TOPOLOGY_TABLES else self.run_names
+        if table == FLIGHTS and table not in self.tables:
+            raise InputError(f"{self.folder} has no table `flights`; `fanetlab freeze` adds it to a simulated dataset")
+        return sorted(set(self.runs["clean_run"])) if table in (*TOPOLOGY_TABLES, FLIGHTS) else self.run_names
 
     def cpu_seconds(self) -> dict[str, float]:
         """What each run cost, start-up aside. It is kept beside the tables, as it differs every time."""

@@ -10,7 +10,7 @@ import pandas as pd
 from ..attacks import InputError
 from ..collectors import Dataset
 from ..collectors.data_card import write_card
-from ..collectors.dataset import CHECKSUMS, MANIFEST, part_path
+from ..collectors.dataset import CHECKSUMS, FLIGHTS, MANIFEST, part_path
 from ..collectors.storage import sole_writer, write_atomically, write_json
 from ..collectors.table_files import write_table
 from ..detectors.runs import Runs
@@ -49,6 +49,8 @@ def _content_id(dataset: Dataset) -> str:
     for table in dataset.tables:
         for run in dataset.parts_of(table):
             part = dataset.part(table, run)
+            if table == FLIGHTS:
+                continue  # reading has checked it, and it follows from the scenario
             for name, column in zip(part.column_names, part.columns, strict=True):
                 digest.update(name.encode())
                 if str(column.type).startswith(("int", "float", "double", "bool")):
@@ -73,7 +75,7 @@ def _write_flights(dataset: Dataset) -> None:
             {"fingerprint": run["fingerprint"], "topology": run["topology"], "time": second, "node": node}
         )
         table[["x", "y", "z"]] = flights.reshape(-1, 3)
-        write_table(part_path(dataset.folder, "flights", run["run"]), [table])
+        write_table(part_path(dataset.folder, FLIGHTS, run["run"]), [table])
 
 
 def _splits(dataset: Dataset) -> pd.DataFrame:

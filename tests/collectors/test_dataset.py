@@ -8,7 +8,7 @@ from support import SMALL, TINY
 from fanetlab.collectors import FEATURE_NAMES, Dataset, InputError
 from fanetlab.collectors.labels import PHASES, label_windows
 from fanetlab.collectors.table_files import write_table
-from fanetlab.experiments import simulate
+from fanetlab.experiments import freeze, simulate
 from fanetlab.topologies import AttackSpec, Scenario
 
 
@@ -97,3 +97,15 @@ def test_text_cannot_become_a_formula(tmp_path):
     read = pd.read_csv(tmp_path / "t.csv")
     assert read["'=name"].tolist()[:5] == ["'=1+1", "'+x", "' @x", "'-x", "plain"]
     assert read.number.tolist() == table.number.tolist() * 2
+
+
+def test_freezing_adds_the_table_of_flights(tmp_path):
+    dataset = simulate(TINY, tmp_path, jobs=1)
+    with pytest.raises(InputError, match="`fanetlab freeze` adds it"):
+        dataset.table("flights")
+    content_id = freeze(dataset)
+    frozen = Dataset(tmp_path)
+    assert "flights" in frozen.tables
+    assert frozen.parts_of("flights") == ["t0000-clean", "t0001-clean"]
+    pd.testing.assert_frame_equal(frozen.table("flights"), pd.read_parquet(tmp_path / "flights"))
+    assert freeze(frozen) == content_id
