@@ -38,7 +38,19 @@ def simulate(
     address of a Dask scheduler to use instead.
     """
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
-    return generate(Plan(load_scenario(scenario, changes), plugins), Path(output), jobs, scheduler)
+    dataset = generate(Plan(load_scenario(scenario, changes), plugins), Path(output), jobs, scheduler)
+    _tell_of_idle_attacks(dataset)
+    return dataset
+
+
+def _tell_of_idle_attacks(dataset: Dataset) -> None:
+    runs = dataset.runs[dataset.runs["attack"] != "none"]
+    for attack, is_idle in (runs["idle_attackers"] == runs["attackers"].map(len)).groupby(runs["attack"]):
+        if is_idle.any():
+            say(
+                f"warning: no attacker acted in {is_idle.sum()} of the {len(is_idle)} runs of the attack {attack!r}: "
+                "none forged or dropped a packet, yet those runs are labelled as attacked"
+            )
 
 
 def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:

@@ -205,3 +205,12 @@ def test_cluster_gives_the_local_tables_though_a_worker_is_killed(job, tmp_path)
             process.kill()
             process.wait()
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
+
+
+def test_attack_that_never_acts_is_named(job, tmp_path, capsys):
+    changes = {"attacks": ["flooding", "saboteur"]}
+    for _ in ("flown", "already there"):
+        simulate(job, tmp_path / "d", jobs=1, changes=changes)
+        said = capsys.readouterr().err
+        assert "no attacker acted in 3 of the 3 runs of the attack 'saboteur'" in said
+        assert "flooding" not in said
