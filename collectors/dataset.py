@@ -24,6 +24,8 @@ TOPOLOGY_TABLES = ("reach", "topologies")
 TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
 FLIGHTS = "flights"
 """The table that freezing adds. The content id does not depend on it."""
+BEFORE = "before_extension"
+"""A key that the manifest has while runs are moved in: the `manifest` and the `runs` that count until that is done."""
 IMPORTED = "table"
 """The `engine` of a dataset that was not simulated."""
 
@@ -37,22 +39,34 @@ def part_path(folder: Path, table: str, run: str) -> Path:
     return folder / table / f"{run}.parquet"
 
 
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_versioned_json(folder / MANIFEST, "dataset", FORMAT_VERSION)
+    described = "source" if manifest.get("engine") == IMPORTED else "scenario"
+    kinds = {"engine": str, "runs": int, "features": list, described: dict}
+    if not all(isinstance(manifest.get(key), kind) for key, kind in kinds.items()):
+        raise InputError(f"{folder / MANIFEST} is truncated or damaged, or is not a fanetlab dataset's")
+    return manifest
+
+
+def finished_runs(folder: Path) -> list[str]:
+    return sorted(path.stem for path in (folder / "runs").glob("*.parquet"))
+
+
 class Dataset:
     """A complete dataset. Opening one runs no code from it, and loads no plug-in that it names."""
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | Path, manifest: dict[str, Any] | None = None) -> None:
+        """`manifest` is for a writer, to see the folder as it is about to be described."""
         self.folder = Path(folder)
         if not (self.folder / MANIFEST).exists() and (self.folder / "dataset" / MANIFEST).exists():
             self.folder /= "dataset"  # the output of `fanetlab run`
-        self.manifest = read_versioned_json(self.folder / MANIFEST, "dataset", FORMAT_VERSION)
-        described = "source" if self.manifest.get("engine") == IMPORTED else "scenario"
-        if not {"engine", "runs", "features", described} <= self.manifest.keys():
-            raise InputError(f"{self.folder / MANIFEST} is truncated or damaged")
-        self.run_names = sorted(path.stem for path in (self.folder / "runs").glob("*.parquet"))
+        self.manifest, self.run_names = manifest or read_manifest(self.folder), finished_runs(self.folder)
+        if before := self.manifest.get(BEFORE):
+            self.manifest, self.run_names = before["manifest"], sorted(set(self.run_names) & set(before["runs"]))
         if len(self.run_names) != self.manifest["runs"]:
             raise InputError(
                 f"{self.folder} is incomplete: it has {len(self.run_names)} of its {self.manifest['runs']} runs. "
-                "Repeat the command that began it to finish it"
+                "Repeat the command that began it to finish it, or an earlier one that finished to get its dataset back"
             )
 
     @classmethod

@@ -1,51 +1,129 @@
 """Growing a dataset folder run by run."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from ..topologies import InputError, RunSpec
-from .dataset import FORMAT_VERSION, MANIFEST, RUN_TABLES, TOPOLOGY_TABLES, part_path
+from .data_card import CARD, write_card
+from .dataset import BEFORE, FORMAT_VERSION, MANIFEST, RUN_TABLES, Dataset, finished_runs, part_path, read_manifest
 from .features import FEATURE_NAMES
-from .storage import read_versioned_json, refuse_foreign, sole_writer, write_atomically, write_json
+from .pending_runs import MAY_GROW, WRITING_ORDER, PendingRuns
+from .storage import refuse_foreign, sole_writer, write_atomically, write_json
 
 
 def existing_manifest(folder: Path) -> dict[str, Any] | None:
     refuse_foreign(folder, MANIFEST, "dataset")
-    return read_versioned_json(folder / MANIFEST, "dataset", FORMAT_VERSION) if (folder / MANIFEST).exists() else None
+    return read_manifest(folder) if (folder / MANIFEST).exists() else None
+
+
+def undo_unfinished_extension(folder: Path) -> None:
+    """Take out the runs of an extension that stopped while they were moved in. The caller holds the lock."""
+    manifest = existing_manifest(folder)
+    if manifest and BEFORE in manifest:
+        _go_back(folder, manifest, manifest[BEFORE]["manifest"], manifest[BEFORE]["runs"])
+
+
+def _go_back(folder: Path, manifest: Mapping[str, Any], earlier: Mapping[str, Any], runs: Sequence[str]) -> None:
+    PendingRuns(folder, manifest).move_out_all_but(set(runs))
+    (folder / CARD).unlink(missing_ok=True)
+    write_json(folder / MANIFEST, earlier)
+    with suppress(InputError):  # a damaged run must stay mendable; `finish` writes the card then
+        write_card(Dataset(folder))
 
 
 class DatasetWriter:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """A whole dataset stays as it is until every run of its extension is there. Until then those are pending."""
+
+    def __init__(self, folder: Path, manifest: dict[str, Any], runs: Sequence[RunSpec]) -> None:
+        self.folder, self._manifest, self._runs = folder, manifest, runs
+        self._before: dict[str, Any] | None = None
+        """The whole dataset that is being extended."""
+        self._pending = PendingRuns(folder, manifest)
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path, description: Mapping[str, Any]) -> Iterator[Self]:
-        """Begin a dataset, or continue one whose runs are all among those that `description` plans."""
+    def open(cls, folder: Path, description: Mapping[str, Any], runs: Sequence[RunSpec]) -> Iterator[Self]:
+        """Begin a dataset, or continue one whose runs are all among `runs`."""
         manifest = {"format_version": FORMAT_VERSION, **description, "features": list(FEATURE_NAMES)}
-        refuse_foreign(folder, MANIFEST, "dataset")
+        existing_manifest(folder)
         with sole_writer(folder):
-            writer, old = cls(folder), existing_manifest(folder)
-            if old and old.get("content_id"):
-                if old["engine"] != manifest["engine"] or old["scenario"] != manifest["scenario"]:
-                    raise InputError(f"{folder} is frozen, and holds another scenario; choose another folder")
-                manifest = old
-            # With nothing flown yet there is nothing to protect, and a mended plug-in may start afresh.
-            elif old and any(folder.glob("*/*.parquet")):
-                writer._refuse_mixing(old, manifest)
-                manifest["versions"] = old["versions"]
-            if manifest != old:
-                write_json(folder / MANIFEST, manifest)
+            undo_unfinished_extension(folder)
+            writer = cls(folder, manifest, runs)
+            writer._begin()
             yield writer
 
     def has(self, spec: RunSpec) -> bool:
-        return all(part_path(self.folder, table, spec.name).exists() for table in _tables_of(spec))
+        return all(
+            part_path(self.folder, table, spec.name).exists() or self._pending.path(table, spec.name).exists()
+            for table in _tables_of(spec)
+        )
 
     def add(self, spec: RunSpec, files: Mapping[str, bytes]) -> None:
+        is_pending = self._before and spec.name not in self._before["runs"]
         for table in _tables_of(spec):
-            write_atomically(part_path(self.folder, table, spec.name), files[table])
+            path = self._pending.path(table, spec.name) if is_pending else part_path(self.folder, table, spec.name)
+            write_atomically(path, files[table])
+
+    def finish(self) -> None:
+        """Call it once every run is there."""
+        names = {spec.name for spec in self._runs}
+        if not self._before:
+            self._pending.move_in(names)
+            if not (self.folder / CARD).exists():
+                write_card(Dataset(self.folder))
+            return
+        try:
+            # The manifest goes first, so that at no moment do the tables hold a run that it does not describe.
+            write_json(self.folder / MANIFEST, self._manifest | {BEFORE: self._before})
+            self._pending.move_in(names)
+            write_card(Dataset(self.folder, self._manifest))
+            write_json(self.folder / MANIFEST, self._manifest)
+        except BaseException:
+            with suppress(InputError):  # readers see the earlier dataset anyway, and the next writer tries again
+                undo_unfinished_extension(self.folder)
+            raise
+
+    def _begin(self) -> None:
+        old, new = existing_manifest(self.folder), self._manifest
+        if old and old.get("content_id"):
+            if old["engine"] != new["engine"] or old["scenario"] != new["scenario"]:
+                raise InputError(f"{self.folder} is frozen, and holds another scenario; choose another folder")
+            if old["code"]["simulator"] == new["code"]["simulator"]:  # other releases digest plug-ins otherwise
+                self._refuse_mixing(old, new)
+            return
+        # With nothing flown yet there is nothing to protect, and a mended plug-in may start afresh.
+        if old and any(self.folder.glob("*/*.parquet")):
+            if earlier := self._whole_part_of(old):
+                _go_back(self.folder, old, earlier, [spec.name for spec in self._runs])
+                if self._changed_code(earlier["code"], new["code"]):
+                    raise InputError(
+                        f"{self.folder} is whole again, and opens as it did before it was extended. It was made with "
+                        "other code, so it cannot grow; name it as an experiment's `dataset`"
+                    )
+                old = earlier
+            self._refuse_mixing(old, new)
+            new["versions"] = old["versions"]
+            if new != old and len(finished := finished_runs(self.folder)) == old["runs"]:
+                self._before = {"manifest": old, "runs": finished}
+                return
+        if new != old:
+            (self.folder / CARD).unlink(missing_ok=True)
+            write_json(self.folder / MANIFEST, new)
+
+    def _whole_part_of(self, old: Mapping[str, Any]) -> dict[str, Any] | None:
+        """If the dataset is unfinished but has every run that is asked for: the manifest of only those."""
+        new, finished = self._manifest, set(finished_runs(self.folder))
+        if old["engine"] != new["engine"] or not new["runs"] <= len(finished) < old["runs"]:
+            return None
+        scenario = old["scenario"] | {key: new["scenario"][key] for key in MAY_GROW}
+        if _difference(scenario, old["scenario"]) or _difference(scenario, new["scenario"]):
+            return None
+        if not all(spec.name in finished for spec in self._runs):
+            return None
+        attacks = {name: old["code"]["attacks"][name] for name in new["code"]["attacks"]}
+        return {**old, "runs": new["runs"], "scenario": scenario, "code": old["code"] | {"attacks": attacks}}
 
     def _refuse_mixing(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
         if old["engine"] != new["engine"]:
@@ -72,7 +150,7 @@ class DatasetWriter:
 
 
 def _tables_of(spec: RunSpec) -> tuple[str, ...]:
-    return RUN_TABLES if spec.attack else (*TOPOLOGY_TABLES, *RUN_TABLES)
+    return RUN_TABLES if spec.attack else WRITING_ORDER
 
 
 def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
@@ -88,8 +166,7 @@ def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     for key, (had, has) in lists.items():
         if lost := [value for value in had if value not in has]:
             return f"{key} has {lost[0]} there and not here"
-    free = ("topologies", "attacks", "attacker_ratios", "sweep", "plugins", "allow_disconnected")
-    return _first_change({key: value for key, value in old.items() if key not in free}, new)
+    return _first_change({key: value for key, value in old.items() if key not in MAY_GROW}, new)
 
 
 def _first_change(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> str:

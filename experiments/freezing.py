@@ -11,6 +11,7 @@ from ..attacks import InputError
 from ..collectors import Dataset
 from ..collectors.data_card import write_card
 from ..collectors.dataset import CHECKSUMS, FLIGHTS, MANIFEST, part_path
+from ..collectors.dataset_writer import undo_unfinished_extension
 from ..collectors.storage import sole_writer, write_atomically, write_json
 from ..collectors.table_files import write_table
 from ..detectors.runs import Runs
@@ -26,6 +27,7 @@ def freeze(dataset: Dataset | str | Path) -> str:
     """
     folder = Dataset.of(dataset).folder
     with sole_writer(folder):
+        undo_unfinished_extension(folder)
         dataset = Dataset(folder)
         content_id = _content_id(dataset)
         if dataset.manifest.get("content_id"):

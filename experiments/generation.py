@@ -9,7 +9,6 @@ from typing import Any
 
 from ..attacks import InputError, Plugin, PluginsLike, attack_digest, plugin_name
 from ..collectors import Dataset
-from ..collectors.data_card import CARD, write_card
 from ..collectors.dataset_writer import DatasetWriter, existing_manifest
 from ..topologies import AttackSpec, Plan, RunSpec, load_scenario
 from ..topologies.scenario import ScenarioLike
@@ -74,10 +73,9 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
             "code": code,
             "versions": versions(),
         }
-        with DatasetWriter.open(folder, description) as writer:
+        with DatasetWriter.open(folder, description, runs) as writer:
             missing = [spec for spec in runs if not writer.has(spec)]
             if missing:
-                (folder / CARD).unlink(missing_ok=True)  # it describes fewer runs
                 _announce(missing, len(runs), engine, workers)
             failures = {}
             results = workers.map(partial(_fly, engine, code), missing)
@@ -86,8 +84,8 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
                     failures[spec.name] = files
                 else:
                     writer.add(spec, files)
-            if not failures and not (folder / CARD).exists():
-                write_card(Dataset(folder))
+            if not failures:
+                writer.finish()
     if failures:
         raise JobsFailed("runs", failures)
     return Dataset(folder)

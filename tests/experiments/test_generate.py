@@ -17,7 +17,7 @@ from support import COMMAND, TINY, assert_refused, assert_same_tables, contents,
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
 from fanetlab.collectors.storage import sole_writer
-from fanetlab.experiments import generation, simulate
+from fanetlab.experiments import freeze, generation, simulate
 
 # An attack that does nothing to the swarm, and to its process whatever the file beside it says.
 SABOTEUR = """
@@ -111,6 +111,9 @@ def test_changed_code_is_never_mixed_in(job, tmp_path, monkeypatch):
     (tmp_path / "saboteur.py").write_text(SABOTEUR.replace("wait(1)", "wait(2)"))
     with pytest.raises(InputError, match="the attack 'saboteur' changed"):
         simulate(job, tmp_path / "d", jobs=1, changes={"topologies": 4})
+    freeze(tmp_path / "d")
+    with pytest.raises(InputError, match="the attack 'saboteur' changed"):
+        simulate(job, tmp_path / "d", jobs=1)
     assert str(tmp_path) not in (tmp_path / "d" / "manifest.json").read_text()
 
 
