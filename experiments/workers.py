@@ -7,8 +7,10 @@ import threading
 import time
 import traceback
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -17,6 +19,10 @@ from ..attacks import InputError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 MOST_NAMED = 200
+PATIENCE_S = 60
+"""How long a cluster may have no worker, or give no answer."""
+POLL_S = 0.1
+KEPT = "the finished runs are kept, and the same command goes on from there"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -88,7 +94,12 @@ class LocalProcesses(Workers):
         waiting, running = iter(jobs), {}
 
         def start(slot: int, job: Job, is_retry: bool = False) -> None:
-            running[self._executor(slot).submit(attempt, function, job)] = (slot, job, is_retry)
+            try:
+                future = self._executor(slot).submit(attempt, function, job)
+            except BrokenExecutor:  # its process died while idle, which is no fault of this job's
+                self._executors.pop(slot).shutdown(kill_workers=True)
+                future = self._executor(slot).submit(attempt, function, job)
+            running[future] = (slot, job, is_retry)
 
         for slot, job in zip(range(self.size), waiting, strict=False):
             start(slot, job)
@@ -147,40 +158,62 @@ class Cluster(Workers):
             self._client = Client(address, timeout="10s", set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self._address = address
         try:
-            self._client.wait_for_workers(1, timeout=60)
-        except TimeoutError:
+            self.size = self._wait_for_threads()
+        except BaseException:
             self._client.close()
-            raise InputError(f"the scheduler has no workers; start some with: dask worker {address}") from None
-        self.size = self._threads()
+            raise
 
-    def _threads(self) -> int:
-        threads: Any = self._client.nthreads()
-        return max(1, sum(threads.values()))
+    def _lost(self) -> InputError:
+        return InputError(f"lost the Dask scheduler at {self._address}; {KEPT}")
+
+    def _wait_for_threads(self) -> int:
+        """How many jobs the workers can run at once. If there are none, others get some time to join."""
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            if self._client.status != "running":
+                raise self._lost()
+            try:
+                threads: Any = self._client.nthreads(callback_timeout=PATIENCE_S)
+            except (OSError, AttributeError):  # the client drops its scheduler as it closes
+                raise self._lost() from None
+            if threads:
+                return sum(threads.values())
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"the scheduler has had no workers for {PATIENCE_S} s; {KEPT}. "
+                    f"Start some with: dask worker {self._address}"
+                )
+            time.sleep(POLL_S)
 
     def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
-        from distributed import as_completed
-
-        waiting, running = iter(jobs), {}
-        finished: Any = as_completed(loop=self._client.loop)
-
-        def top_up() -> None:
-            for job in itertools.islice(waiting, max(0, 2 * self._threads() - len(running))):
-                future = self._client.submit(attempt, function, job, pure=False)
-                running[future] = job
-                finished.add(future)
-
-        top_up()
-        for future in finished:
-            try:
-                result = future.result()
-            except Exception as error:  # `attempt` raises nothing, so this is the cluster's own trouble
-                result = Failure(f"{type(error).__name__}: {error}")
-            yield running.pop(future), result
-            top_up()
+        waiting, running = deque(jobs), {}
+        # Polled, because Dask itself waits without end for a job that no worker is left to run.
+        while waiting or running:
+            for _ in range(min(len(waiting), 2 * self._wait_for_threads() - len(running))):
+                job = waiting.popleft()
+                try:
+                    running[self._client.submit(attempt, function, job, pure=False)] = job
+                except Exception:
+                    self._wait_for_threads()  # names the cause, if that is a lost scheduler
+                    raise
+            finished = [future for future in running if future.done()]
+            for future in finished:
+                try:
+                    result = future.result(timeout=PATIENCE_S)
+                except TimeoutError:  # its worker went with the result, so it runs again
+                    break
+                except Exception as error:  # `attempt` raises nothing, so this is the cluster's own trouble
+                    self._wait_for_threads()
+                    result = Failure(f"{type(error).__name__}: {error}")
+                yield running.pop(future), result
+            if not finished:
+                time.sleep(POLL_S)
 
     def __exit__(self, *_: object) -> None:
-        self._client.close()
+        with suppress(OSError):  # the scheduler may be gone
+            self._client.close()
 
 
 def core_count(jobs: int | None) -> int:

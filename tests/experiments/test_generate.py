@@ -14,10 +14,11 @@ import pytest
 import yaml
 from support import COMMAND, TINY, assert_refused, assert_same_tables, contents, fanetlab, needs_ns3
 
-from fanetlab.attacks import InputError
+from fanetlab.attacks import Attack, InputError
 from fanetlab.collectors import Dataset
+from fanetlab.collectors.dataset_writer import DatasetWriter
 from fanetlab.collectors.storage import sole_writer
-from fanetlab.experiments import freeze, generation, simulate
+from fanetlab.experiments import freeze, generation, simulate, workers
 
 # An attack that does nothing to the swarm, and to its process whatever the file beside it says.
 SABOTEUR = """
@@ -187,27 +188,69 @@ def test_full_disk_loses_no_finished_run(job, tmp_path, monkeypatch, files_that_
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
 
 
-def test_cluster_gives_the_local_tables_though_a_worker_is_killed(job, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker = [*dask, "worker", address, "--nthreads", "2", "--no-nanny", *local]
-    (tmp_path / "elsewhere").mkdir()
-    cluster = [
-        subprocess.Popen(command, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL)
-        for command in ([*dask, "scheduler", "--port", port, *local], worker, worker)
-    ]
-    try:
-        (tmp_path / "orders").write_text("die once")
-        simulate(job, tmp_path / "d", scheduler=address)
-        wait_until(lambda: [process.poll() for process in cluster].count(-signal.SIGKILL) == 1, 10)
-    finally:
-        for process in cluster:
-            process.kill()
-            process.wait()
+@pytest.fixture
+def start_cluster(tmp_path):
+    """Starts a scheduler and some workers on this machine, and gives the address and their processes."""
+    processes = []
+
+    def start(workers):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = str(probe.getsockname()[1])
+        address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        worker = [*dask, "worker", address, "--nthreads", "2", "--no-nanny", *local]
+        (tmp_path / "elsewhere").mkdir()
+        for command in ([*dask, "scheduler", "--port", port, *local], *[worker] * workers):
+            processes.append(subprocess.Popen(command, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL))
+        return address, processes
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_cluster_gives_the_local_tables_though_a_worker_is_killed(job, tmp_path, start_cluster):
+    address, cluster = start_cluster(workers=2)
+    (tmp_path / "orders").write_text("die once")
+    simulate(job, tmp_path / "d", scheduler=address)
+    wait_until(lambda: [process.poll() for process in cluster].count(-signal.SIGKILL) == 1, 10)
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
+
+    class Local(Attack):  # no worker can import this
+        def run(self, node):
+            node.send_route_error([1])
+
+    local = simulate(TINY | {"attacks": [Local]}, tmp_path / "local", scheduler=address)
+    assert local.runs.forged_errors.tolist() == [0, 4, 0, 4]
+
+
+@pytest.mark.parametrize(("victim", "message"), [(0, "lost the Dask scheduler"), (1, "has had no workers")])
+def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeypatch, capfd, victim, message):
+    address, cluster = start_cluster(workers=1)
+    add = DatasetWriter.add
+
+    def add_and_kill(*given):
+        add(*given)
+        monkeypatch.setattr(workers, "PATIENCE_S", 1)
+        cluster[victim].kill()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DatasetWriter, "add", add_and_kill)
+        with pytest.raises(InputError, match=f"{message}.*finished runs are kept"):
+            simulate(job, tmp_path / "d", scheduler=address)
+    assert "Traceback" not in capfd.readouterr().err
+    assert len(pd.read_parquet(tmp_path / "d" / "runs")) >= 1
+    assert_finishes_as_if_undisturbed(job, tmp_path / "d")
+
+
+def test_local_worker_that_is_killed_while_idle_is_replaced():
+    with workers.LocalProcesses(1) as worker:
+        first = worker.call(lambda _: os.getpid(), None)
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: not psutil.pid_exists(first))
+        assert worker.call(abs, -3) == 3
 
 
 def test_attack_that_never_acts_is_named(job, tmp_path, capsys):
