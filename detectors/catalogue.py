@@ -8,12 +8,11 @@ from functools import cache
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, create_model
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, clone
 
 from ..collectors import InputError, checked_options, snake_case, unknown_name
 from .baselines import BASELINES
-from .detector import Classifier, Detector, Majority
+from .detector import Classifier, Detector, Majority, check_classifier, is_sklearn_classifier, last_step
 from .difs import Difs
 from .feature_fusion import CnnLstm
 from .federated import Federated, FewShotFederated, Local
@@ -44,7 +43,7 @@ def _is_torch_model(member: object) -> bool:
 def _is_detector(member: object) -> bool:
     if isinstance(member, type):
         return issubclass(member, Detector) or (issubclass(member, BaseEstimator) and hasattr(member, "predict"))
-    return isinstance(member, Detector) or (isinstance(member, BaseEstimator) and is_classifier(member))
+    return isinstance(member, Detector) or is_sklearn_classifier(member)
 
 
 class Catalogue:
@@ -53,10 +52,13 @@ class Catalogue:
     def __init__(self, members: Iterable[tuple[str, object]] = ()) -> None:
         self.detectors, self.models = dict(BUILT_IN), dict[str, Any](zip(MODELS, MODELS, strict=True))
         self.own_classes: list[type] = []
+        self._other_estimators: dict[str, BaseEstimator] = {}  # kept only to say why they cannot be used
         for given, member in members:
             name = vars(member).get("name", snake_case(given)) if isinstance(member, type) else given.lower()
             if isinstance(member, type):
                 self.own_classes.append(member)
+            elif isinstance(member, BaseEstimator) and not _is_detector(member):
+                self._other_estimators[name] = member
             shelf = self.models if _is_torch_model(member) else self.detectors if _is_detector(member) else {}
             if shelf.setdefault(name, member) is not member:
                 raise InputError(f"a plug-in's {given} has the same name as another detector or model: {name!r}")
@@ -68,6 +70,8 @@ class Catalogue:
             name, options = "central", options | {"model": name}
         found = _scikit_learn_class(name) if name.startswith("sklearn.") else self.detectors.get(name.lower())
         if found is None:
+            if name.lower() in self._other_estimators:
+                check_classifier(self._other_estimators[name.lower()])
             raise InputError(unknown_name("detector", name, [*self.detectors, *self.models]))
         if "model" in options and isinstance(found, type) and issubclass(found, Neural):
             options["model"] = self._model(options["model"], found.model)
@@ -106,8 +110,13 @@ def _scikit_learn_class(name: str) -> Any:
 
 def _configured(name: str, found: Any, options: Mapping[str, Any]) -> Detector:
     """A copy of an instance, or a new one of a class or factory, with `options` set on its last step."""
-    estimator: Any = clone(found) if isinstance(found, BaseEstimator) else found()
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    try:
+        estimator: Any = found() if isinstance(found, type) or inspect.isfunction(found) else clone(found)
+    except TypeError as error:
+        raise InputError(f"{name} cannot be built: {error}. Give a classifier that is ready to fit") from None
+    if not isinstance(estimator, Detector):
+        check_classifier(estimator)
+    last = last_step(estimator)
     for option in options:
         if option not in last.get_params():
             raise InputError(f"{name}: {unknown_name('setting', option, last.get_params())}")

@@ -2,17 +2,19 @@
 
 import pickle
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from ..collectors import InputError
 from .context import Context
 from .sampling import even_out, resample
 
@@ -69,6 +71,24 @@ class Majority(Detector):
         return np.tile(self.answer_, (len(X), 1))
 
 
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def is_sklearn_classifier(estimator: Any) -> bool:
+    last = last_step(estimator)
+    return isinstance(last, BaseEstimator) and (isinstance(last, ClassifierMixin) or is_classifier(last))
+
+
+def check_classifier(estimator: Any) -> None:
+    """Others have a `predict` too, but its numbers are no classes: an outlier detector's 1 means normal."""
+    if not is_sklearn_classifier(estimator):
+        raise InputError(
+            f"{type(last_step(estimator)).__name__} is not a classifier. Regressors, clusterers and outlier detectors "
+            "do not answer with classes; wrap one in a Detector. A classifier of your own derives from ClassifierMixin"
+        )
+
+
 @dataclass(eq=False, repr=False)
 class Classifier(Detector):
     """Any scikit-learn classifier or pipeline as a detector."""
@@ -76,15 +96,36 @@ class Classifier(Detector):
     estimator: Any
     seed: int = 0
 
+    def check_options(self, given: Collection[str] = ()) -> None:
+        check_classifier(self.estimator)
+        with self._refusals():
+            for part in (self.estimator, *self.estimator.get_params().values()):
+                # scikit-learn's own check, which it otherwise leaves until `fit`.
+                if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
+                    part._validate_params()
+
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        """scikit-learn raises these for parameters that do not suit each other or the rows."""
+        try:
+            yield
+        except (ValueError, NotImplementedError) as error:
+            raise InputError(f"{type(last_step(self.estimator)).__name__}: {error}") from error
+
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        self.check_options()
+        with self._refusals():
+            return self._fit(X, y, context)
+
+    def _fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         estimator: Any = clone(self.estimator)
         unseeded = [
             key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
         ]
         self.estimator_: Any = estimator.set_params(**dict.fromkeys(unseeded, self.seed))
-        last, prefix = (
-            (estimator[-1], f"{estimator.steps[-1][0]}__") if isinstance(estimator, Pipeline) else (estimator, "")
-        )
+        last, prefix = estimator, ""
+        while isinstance(last, Pipeline):
+            last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
         # Weights alone would not do: a fully grown tree takes them, yet sides with the class that has more rows.
         kept, weight = even_out(y, context.weight, self.seed)
         X, y, weight = X.iloc[kept], y[kept], weight / weight.mean()
@@ -101,6 +142,10 @@ class Classifier(Detector):
         return self
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        with self._refusals():
+            return self._probabilities(X)
+
+    def _probabilities(self, X: pd.DataFrame) -> Probabilities:
         if hasattr(self.estimator_, "predict_proba"):
             answer = self.estimator_.predict_proba(X)
             return answer / answer.sum(axis=1, keepdims=True)  # naive Bayes rounds badly in single precision
