@@ -4,10 +4,8 @@ import importlib
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
 from sklearn.base import BaseEstimator, clone
 
 from ..collectors import InputError, checked_options, snake_case, unknown_name
@@ -18,6 +16,7 @@ from .feature_fusion import CnnLstm
 from .federated import Federated, FewShotFederated, Local
 from .models import MODELS, ModelSpec, split_spec
 from .neural import Central, Neural
+from .options import changed_options, options_model
 from .sentinel import Sentinel
 from .weighted_vote import WeightedVote
 
@@ -67,34 +66,42 @@ class Catalogue:
         """A model's name means `central` with that model; `sklearn.svm.SVC` means that class."""
         options = dict(options or {})
         if name.lower() in self.models and name.lower() not in self.detectors:
-            name, options = "central", options | {"model": name}
+            options = {key.lower(): value for key, value in options.items()}
+            sizes = options.get("model", {})
+            if not isinstance(sizes, dict) or "type" in sizes:
+                raise InputError(f"{name} is itself a model, so `model` may hold only its sizes (got {sizes!r})")
+            name, options = "central", options | {"model": {"type": name} | sizes}
         found = _scikit_learn_class(name) if name.startswith("sklearn.") else self.detectors.get(name.lower())
         if found is None:
             if name.lower() in self._other_estimators:
                 check_classifier(self._other_estimators[name.lower()])
             raise InputError(unknown_name("detector", name, [*self.detectors, *self.models]))
-        if "model" in options and isinstance(found, type) and issubclass(found, Neural):
-            options["model"] = self._model(options["model"], found.model)
+        if issubclass(found if isinstance(found, type) else type(found), Neural):
+            options = {
+                key: self._model(value, found.model) if key.lower() == "model" else value
+                for key, value in options.items()
+            }
         if isinstance(found, type) and issubclass(found, Detector):
-            checked = checked_options(_options_model(found), name, options)
-            detector = found(**checked)
+            detector = found(**checked_options(options_model(found), name, options))
         else:
             detector = _configured(name, found, options)
+        options = {key.lower(): value for key, value in options.items()}
+        built_with = changed_options(found) if isinstance(found, Neural | WeightedVote) else {}
         try:
-            detector.check_options({option.lower() for option in options})
+            detector.check_options([*options, *built_with])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if seed is not None and "seed" in detector.get_params(deep=False):
-            detector.set_params(seed=seed + options.get("seed", 0))
+            detector.set_params(seed=(seed + int(options.get("seed", 0))) % 2**32)
         return detector
 
     def _model(self, model: Any, usual: ModelSpec) -> Any:
         if not isinstance(model, str | type | dict):
             raise InputError(f"model: give a name, or a mapping with `type` (got {model!r})")
-        kind, sizes = split_spec({"type": usual} | model if isinstance(model, dict) else model)
-        if not isinstance(kind, type) and kind not in self.models:
+        kind, sizes = split_spec({"type": split_spec(usual)[0]} | model if isinstance(model, dict) else model)
+        if not isinstance(kind, type) and str(kind) not in self.models:
             raise InputError(unknown_name("model", kind, self.models))
-        return {"type": self.models.get(kind, kind), **sizes}  # pyright: ignore[reportCallIssue, reportArgumentType]
+        return {"type": kind if isinstance(kind, type) else self.models[kind], **sizes}
 
 
 def _scikit_learn_class(name: str) -> Any:
@@ -122,15 +129,3 @@ def _configured(name: str, found: Any, options: Mapping[str, Any]) -> Detector:
             raise InputError(f"{name}: {unknown_name('setting', option, last.get_params())}")
     last.set_params(**options)
     return estimator if isinstance(estimator, Detector) else Classifier(estimator)
-
-
-@cache
-def _options_model(detector: type[Detector]) -> type[BaseModel]:
-    hints = get_type_hints(detector, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hints.get(name, Any), ... if parameter.default is parameter.empty else parameter.default)
-        for name, parameter in inspect.signature(detector).parameters.items()
-        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-    }
-    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, protected_namespaces=())
-    return create_model(detector.__name__, __config__=config, **fields)

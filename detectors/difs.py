@@ -13,7 +13,8 @@ from pydantic import Field
 from .context import Context
 from .detector import Labels
 from .models import ModelSpec
-from .neural import VALIDATION_SHARE, Central, Positive, Share
+from .neural import VALIDATION_SHARE, Central
+from .options import Positive, Share
 
 if TYPE_CHECKING:
     from .adversarial import Freedom

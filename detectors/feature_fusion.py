@@ -1,15 +1,17 @@
 """`cnn_lstm`: key features, fused with what a CNN and an LSTM make of the rest."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import Field
 
+from ..collectors import InputError
 from .context import Context
 from .detector import Labels
-from .models import ModelSpec, split_spec
-from .neural import Central, Positive
+from .models import Mapper, ModelSpec, split_spec
+from .neural import Central
+from .options import NumberOrShare, Positive
 from .selection import USUAL_SHARE, Selector, select_features
 
 
@@ -21,9 +23,9 @@ class CnnLstm(Central):
     """`fusion`, or a mapping with its `filters`, `units` and `dropout`."""
     selector: Selector = "weighted"
     """What chooses the key features."""
-    key_features: Annotated[float, Field(gt=0)] = USUAL_SHARE
+    key_features: NumberOrShare = USUAL_SHARE
     """Their number, or below 1 their share."""
-    mapper: Literal["cnn_lstm", "cnn", "lstm", "bpnn", "transformer"] = "cnn_lstm"
+    mapper: Mapper = "cnn_lstm"
     """What maps the other features. The last four are the paper's comparisons."""
     steps: Positive = 6
     """Windows in a sequence. A table's rows are sequences of one."""
@@ -32,11 +34,19 @@ class CnnLstm(Central):
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     """Adam's."""
 
-    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+    def _check_model(self, kind: str | type, sizes: dict[str, Any]) -> None:
+        if kind != "fusion":
+            raise InputError(f"its model is always fusion; train {getattr(kind, '__name__', kind)} with `central`")
+        for size, option in {"key": "key_features", "mapper": "mapper", "steps": "steps"}.items():
+            if size in sizes:
+                raise InputError(f"model: {size} is set by the option {option}, beside `model`")
+        super()._check_model(kind, sizes | {"mapper": self.mapper})
+
+    def _fit_features(self, X: pd.DataFrame, y: Labels, context: Context) -> None:
         key = select_features(X.to_numpy(), y, context.weight, self.selector, self.key_features, self.seed)
         self.key_names_ = list(X.columns[key])
         self.shape_ = {"key": key.tolist(), "mapper": self.mapper, "steps": self.steps if context.has_history else 1}
-        return super().fit(X, y, context)
+        super()._fit_features(X, y, context)
 
     def setting(self, name: str) -> Any:
         if name != "model":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +12,8 @@ from pydantic import Field
 
 from ..collectors import InputError
 from .context import Context, Rows
-from .neural import Neural, Positive, Share, moments, scaler_from
+from .neural import Neural, moments, scaler_from
+from .options import Positive, Share, refuse_unused
 from .sampling import PAPER_SHOTS, rows_by
 
 if TYPE_CHECKING:
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 
 FULL_SHOTS = 360
 CLIENT_VALIDATION_SHARE = 0.2
+STRATEGIES_OF = {
+    "proximal_mu": ("fedprox",),
+    "server_learning_rate": ("fedadam",),
+    "tolerated": ("trimmed_mean", "krum"),
+    "best_share": ("best",),
+}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -93,6 +100,14 @@ class Federated(_OnClients):
     """The share of clients that reverse their update."""
     poison_scale: Annotated[float, Field(ge=0)] = 5.0
     """By how much they also enlarge it."""
+
+    def check_options(self, given: Collection[str] = ()) -> None:
+        super().check_options(given)
+        for option, strategies in STRATEGIES_OF.items():
+            refuse_unused(given, option, self.strategy in strategies, f"unless strategy is {' or '.join(strategies)}")
+        refuse_unused(given, "poison_scale", "poisoned" in given or self.poisoned > 0, "without `poisoned`")
+        if self.client_dropout == 1:
+            raise InputError("no client would take part in any round; lower client_dropout")
 
     @property
     def steps_of_training(self) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..collectors import InputError, unknown_name
+from ..collectors import InputError
 
 
 class _Convolution(nn.Conv2d):
@@ -107,7 +107,6 @@ class Fusion(nn.Module):
     """Maps the history of the other features into the space of the `key` ones, joins the two, and classifies."""
 
     is_large = True
-    MAPPERS = ("cnn_lstm", "cnn", "lstm", "bpnn", "transformer")
 
     def __init__(
         self,
@@ -121,8 +120,8 @@ class Fusion(nn.Module):
         dropout: float = 0.2,
     ) -> None:
         super().__init__()
-        if mapper not in self.MAPPERS:
-            raise InputError(unknown_name("mapper", mapper, self.MAPPERS))
+        if any(position >= features for position in key):
+            raise InputError(f"model fusion: key holds positions among {features} features, from 0 (got {list(key)})")
         self.key, self.steps, self.mapper = list(key), steps, mapper
         self.others = [n for n in range(features) if n not in self.key] or self.key
         self.convolutions, self.recurrent, self.dropout = nn.ModuleList(), nn.ModuleList(), nn.Dropout(dropout)

@@ -14,7 +14,8 @@ from pydantic import Field
 from ..collectors import InputError
 from .context import Context
 from .detector import Detector, Differentiable, Labels, Probabilities
-from .models import ModelSpec, build_model
+from .models import ModelSpec, build_model, checked_sizes, refuse_unused_sizes, split_spec
+from .options import Positive, Seed, check_values, refuse_unused
 from .sampling import take_shots
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
     from .training import Examples
 
-Positive = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Device = Literal["cpu", "cuda"]
 ROWS_AT_ONCE = 65_536
 VALIDATION_SHARE = 0.15
@@ -50,14 +49,27 @@ class Neural(Detector):
     """torch's threads. More change the last digits of a result."""
     device: Device = "cpu"
     """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
-    seed: int = 0
+    seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, dict) and "type" not in self.model:  # sizes of this detector's usual model
+            self.model = {"type": split_spec(type(self).model)[0]} | self.model
 
     def check_options(self, given: Collection[str] = ()) -> None:
+        check_values(self)
+        kind, sizes = split_spec(self.model)
+        self._check_model(kind, checked_sizes(kind, sizes))
+        if self.batch_size == 1 and (self.head == "pairwise" or kind == "deep_cnn"):
+            raise InputError("the pairwise head and deep_cnn compare the rows of a batch, so batch_size cannot be 1")
+        refuse_unused(given, "learning_rate", not self.tune, "with `tune`, which chooses it")
         if self.device == "cuda":
             import torch
 
             if not torch.cuda.is_available():
                 raise InputError("device is cuda, but torch finds no GPU here; leave device out to train on the CPU")
+
+    def _check_model(self, kind: str | type, sizes: dict[str, Any]) -> None:
+        refuse_unused_sizes(kind, sizes)
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         self.check_options()
@@ -79,10 +91,8 @@ class Neural(Detector):
 
         self.classes_, self.curve_ = classes, []
         everything = context
-        if shots := self._shots():
-            rows, weight = take_shots(y, context, shots, self.seed, at_most=self.shots is None)
-            X, y, context = X.iloc[rows], y[rows], replace(context.take(rows), weight=weight)
-        self._fit_scaler(X.to_numpy(np.float32), context)
+        X, y, context = self._training_rows(X, y, context)
+        self._fit_features(X, y, context)
         with repeatable(self.seed, self.threads, self.device):
             network = self.new_network().to(self.device)
             weights = tensor(context.weight / context.weight.mean())
@@ -91,6 +101,16 @@ class Neural(Detector):
                 self.states_ = np.atleast_2d(states)
                 self.curve_.append(loss)
                 yield
+
+    def _training_rows(self, X: pd.DataFrame, y: Labels, context: Context) -> tuple[pd.DataFrame, Labels, Context]:
+        if not (shots := self._shots()):
+            return X, y, context
+        rows, weight = take_shots(y, context, shots, self.seed, at_most=self.shots is None)
+        return X.iloc[rows], y[rows], replace(context.take(rows), weight=weight)
+
+    def _fit_features(self, X: pd.DataFrame, y: Labels, context: Context) -> None:
+        """What must be learnt before the network can be built."""
+        self._fit_scaler(X.to_numpy(np.float32), context)
 
     def _shots(self) -> int | None:
         return self.shots

@@ -1,6 +1,6 @@
 """`sentinel`: gradient boosting on each node's recent history, and on what it saw of its neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .context import Context, Rows
 from .detector import Detector, Labels, Probabilities
-from .neural import Positive
+from .options import Positive, Seed, check_values
 from .sampling import rows_by
 
 LINK_SUMS = ("hellos", "requests_originated", "replies_direct", "reply_hops", "data_given", "data_passed_on")
@@ -27,11 +27,15 @@ class Sentinel(Detector):
     """Whether to use `links` as well as the 31 features."""
     trees: Positive = 200
     """Rounds of boosting."""
-    seed: int = 0
+    seed: Seed = 0
+
+    def check_options(self, given: Collection[str] = ()) -> None:
+        check_values(self)
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
+        self.check_options()
         self.classes_ = int(y.max()) + 1
         rows, blocks = zip(*self._evidence(X, context), strict=True)
         order = np.concatenate(rows)

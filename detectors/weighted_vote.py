@@ -11,7 +11,8 @@ from pydantic import Field
 from ..collectors import InputError
 from .context import Context
 from .detector import Detector, Differentiable, Labels, Probabilities
-from .neural import Central, Device, Positive
+from .neural import Central, Device
+from .options import Positive, Seed, check_values, refuse_unused
 from .selection import select_features
 
 TABLE_3 = (
@@ -40,10 +41,12 @@ class WeightedVote(Detector):
     """Adam's."""
     device: Device = "cpu"
     """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
-    seed: int = 0
+    seed: Seed = 0
 
     def check_options(self, given: Collection[str] = ()) -> None:
-        if len(self.weights) != len(self.members):
+        check_values(self)
+        refuse_unused(given, "weights", self.ablation != "equal_weights" or "members" in given, "under equal_weights")
+        if not self.members or len(self.weights) != len(self.members):
             raise InputError(f"there are {len(self.members)} members but {len(self.weights)} weights")
         for member in self._new_members():
             member.check_options()
@@ -51,8 +54,9 @@ class WeightedVote(Detector):
     def _new_members(self) -> list[Central]:
         change = {"filters": 0} if self.ablation == "no_convolution" else {}
         training = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate", "device")}
+        first_seed = len(self.members) * self.seed
         return [
-            Central(model={"type": "ecn"} | sizes | change, seed=len(self.members) * self.seed + n, **training)
+            Central(model={"type": "ecn"} | sizes | change, seed=(first_seed + n) % 2**32, **training)
             for n, sizes in enumerate(self.members)
         ]
 

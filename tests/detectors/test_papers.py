@@ -21,6 +21,13 @@ from fanetlab.detectors.torch_runtime import flat_state, load_flat_state, tensor
 
 PLANTED = ["f2", "f7", "f11"]
 SMALL_CNN = {"type": "deep_cnn", "filters": [8, 8], "dense": [32]}
+MAPPER_SIZES = {
+    "cnn_lstm": {"filters": 4, "units": [8, 8]},
+    "cnn": {"filters": 4},
+    "lstm": {"units": [8, 8]},
+    "bpnn": {},
+    "transformer": {},
+}
 
 
 def planted(rows=3000, seed=0, others=0.0):
@@ -173,8 +180,8 @@ def test_cnn_lstm_takes_the_planted_features_as_key():
         Difs(model=SMALL_CNN, epochs=8, batch_size=64, retrain_epochs=1, attribution="integrated_gradients"),
         *(WeightedVote(epochs=8, ablation=name) for name in (None, "no_convolution", "half_features", "less_data")),
         *(
-            CnnLstm(model={"filters": 4, "units": [8, 8]}, mapper=mapper, steps=2, epochs=2, batch_size=64)
-            for mapper in ("cnn_lstm", "cnn", "lstm", "bpnn", "transformer")
+            CnnLstm(model=sizes, mapper=mapper, steps=2, epochs=2, batch_size=64)
+            for mapper, sizes in MAPPER_SIZES.items()
         ),
     ],
     ids=lambda detector: f"{type(detector).__name__}-{getattr(detector, 'mapper', getattr(detector, 'ablation', ''))}",
