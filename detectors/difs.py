@@ -60,6 +60,7 @@ class Difs(Central):
         from .torch_runtime import repeatable
 
         super().fit(X, y, context)
+        X, y, context = self._training_rows(X, y, context)
         began = time.process_time()
         training, validation = context.hold_out(VALIDATION_SHARE, self.seed)
         rows = np.random.default_rng(self.seed).permutation(validation)[:RANKING_ROWS]
@@ -81,7 +82,7 @@ class Difs(Central):
 
         from .adversarial import attack
         from .scaled import Gated
-        from .torch_runtime import flat_state, tensor
+        from .torch_runtime import flat_state, place_prototypes, tensor
         from .training import Examples, Schedule, low_precision, train_epochs
 
         member = Gated(self.members()[0].to(self.device), X.columns.isin(self.key_names_))
@@ -101,7 +102,11 @@ class Difs(Central):
         numbered = Examples(torch.arange(len(y)), labels, tensor(context.weight)).to(self.device)
         training, validation = self._divide(numbered, context)
         schedule = Schedule(self.retrain_epochs, self.batch_size, self.setting("learning_rate"), self.patience)
-        self.curve_ += train_epochs(member, training, schedule, validation, with_adversarial)
+        for loss in train_epochs(member, training, schedule, validation, with_adversarial):
+            self.curve_.append(loss)
+            if self.head == "pairwise":  # before this epoch is validated
+                place_prototypes(member.network, member.scaled(inputs[training.inputs]).detach(), training.labels)
+                member.eval()
         self.states_ = flat_state(member.network)[None]
         self.scale_ = self.scale_ / member.gain.detach().cpu().numpy()
 

@@ -24,9 +24,13 @@ class Scaled(nn.Module):
         super().__init__()
         self.network, self.mean, self.deviation = network, mean, deviation
         self.steps, self.is_large = getattr(network, "steps", 1), getattr(network, "is_large", False)
+        self.is_pairwise = getattr(network, "is_pairwise", False)
+
+    def scaled(self, inputs: Tensor) -> Tensor:
+        return scale(inputs, self.mean, self.deviation)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(scale(inputs, self.mean, self.deviation))
+        return self.network(self.scaled(inputs))
 
     def ending_in(self, inputs: Tensor, values: Tensor) -> Tensor:
         """`inputs` with other values in the current window. An adversary cannot rewrite history."""
@@ -57,5 +61,5 @@ class Gated(Scaled):
     def gain(self) -> Tensor:
         return (self.pace * self.log_gain).exp()
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(scale(inputs, self.mean, self.deviation) * self.gain)
+    def scaled(self, inputs: Tensor) -> Tensor:
+        return super().scaled(inputs) * self.gain

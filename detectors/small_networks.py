@@ -93,6 +93,7 @@ class Pairwise(nn.Module):
     """
 
     EMBEDDING = 8
+    is_pairwise = True
 
     def __init__(self, embed: nn.Module, classes: int) -> None:
         super().__init__()

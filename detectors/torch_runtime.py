@@ -58,7 +58,7 @@ def load_flat_state(network: nn.Module, state: NDArray[Any]) -> nn.Module:
 
 def total_loss(network: nn.Module, outputs: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
     """Each row's loss times its share. Leading dimensions may stack clients; padding has share 0."""
-    if not isinstance(network, Pairwise):
+    if not getattr(network, "is_pairwise", False):
         # Classes first: log-softmax along a short last dimension is several times slower.
         losses = functional.cross_entropy(outputs.float().movedim(-1, 0)[None], labels[None], reduction="none")
         return (losses[0] * shares).sum()
