@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..topologies import Scenario
 from .compiled import bind
 from .observations import nanoseconds
-from .tally import LINK, WATCHED_PACKETS, Tally, close_window, reduce
+from .tally import LINK, Tally, close_window, reduce
 
 
 class Collector:
@@ -28,7 +28,6 @@ class Collector:
             memory=pairs,
             asked_sequence=pairs,
             link_rows=pairs,
-            watched=(nodes, WATCHED_PACKETS),
             open_links=nodes * nodes,
             closed_links=nodes * nodes,
         )
@@ -47,6 +46,8 @@ class Collector:
             tally.routes, tally.neighbours = routes, neighbours
         if packets >= len(tally.deliveries):
             tally.grow("deliveries", packets + 1024)
+        if (most := tally.cursor.watches + len(log)) >= len(tally.watches):
+            tally.grow("watches", most + 1024)
         self._reduce(nanoseconds(now))
         self._snapshots += 1
         if self._snapshots % self._steps == 0 and len(self._links) < len(self.window_ends):
@@ -75,3 +76,8 @@ class Collector:
     def control_packets(self) -> int:
         """AODV packets that all nodes handed to their radios."""
         return int(self._tally.counts["control_sent"].sum() + self._tally.counts["control_forwarded"].sum())
+
+    @property
+    def route_errors(self) -> int:
+        """How many of those were route errors."""
+        return int(self._tally.counts["rerr_sent"].sum())

@@ -118,7 +118,7 @@ LINK_FEATURES = (
         "Watchdog",
         "packets",
         data_given="Data packets that this node gave it to relay",
-        data_failed="Of those, packets that the radio failed to deliver to it",
+        data_failed="Of those, packets that the radio failed to deliver to it, or had no room to queue",
         data_passed_on="Of those, packets that this node then heard it send on",
     ),
 )

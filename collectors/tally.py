@@ -34,20 +34,19 @@ from .observations import (
 COUNTS = record_type(**{feature.name: "i4" if feature.integer else "f4" for feature in FEATURES})
 LINK = record_type(node="i4", neighbour="i4", **dict.fromkeys(LINK_FEATURE_NAMES, "i4"))
 MEMORY = record_type(expires="i8", next_hop="i2", hops="i2", state="u1", neighbour="?", asked="?")
-WATCHED = record_type(packet="u4", relay="i4")
-DELIVERY = record_type(created="i8", delivered="i8")
-WATCHED_PACKETS = 1024
+WATCH = record_type(earlier="i8", node="i2", relay="i2")  # `node` waits to hear `relay` send a packet on
+DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8")
 
 
 class Tally(Tables):
-    cursor = table(record_type(window="i8", links="i8", delete_period="i8"), 0)
+    cursor = table(record_type(window="i8", links="i8", watches="i8", delete_period="i8"), 0)
     log = table(LOG_ENTRY)
     routes = table(ROUTE, 2)
     neighbours = table(np.int64, 2)
     counts = table(COUNTS, 2)  # by window and node
     memory = table(MEMORY, 2)  # the previous snapshot
     asked_sequence = table(np.uint32, 2)
-    watched = table(WATCHED, 2)  # by node and packet id
+    watches = table(WATCH)  # a linked list for each packet; row 0 ends them
     deliveries = table(DELIVERY)  # by packet id
     link_rows = table(np.int32, 2)  # 1 + the pair's row in `open_links`, or 0
     open_links = table(LINK)
@@ -95,10 +94,28 @@ def link_of(tally: Tally, entry: Record) -> Record:
 
 
 @compiled
+def begin_watch(tally: Tally, entry: Record) -> None:
+    tally.cursor.watches += 1
+    watch, packet = tally.watches[tally.cursor.watches], tally.deliveries[entry.sequence]
+    watch.node, watch.relay, watch.earlier = entry.node, entry.peer, packet.last_watch
+    packet.last_watch = tally.cursor.watches
+
+
+@compiled
+def end_watch(tally: Tally, entry: Record) -> bool:
+    """Whether the node was waiting to hear this packet from this neighbour."""
+    row = tally.deliveries[entry.sequence].last_watch
+    while row and tally.watches[row].node != entry.node:
+        row = tally.watches[row].earlier
+    if not row or tally.watches[row].relay != entry.peer:
+        return False
+    tally.watches[row].relay = NOBODY
+    return True
+
+
+@compiled
 def count_data(tally: Tally, entry: Record) -> None:
     counts = tally.counts[tally.cursor.window, entry.node]
-    watched = tally.watched[entry.node, entry.sequence % WATCHED_PACKETS]
-    is_watched = watched.packet == entry.sequence and watched.relay == entry.peer
     if entry.action == CREATED:
         tally.deliveries[entry.sequence].created = entry.time
     elif entry.action in (SENT, FORWARDED):
@@ -106,15 +123,14 @@ def count_data(tally: Tally, entry: Record) -> None:
         counts.data_forwarded += entry.action == FORWARDED
         if entry.peer != entry.destination:
             link_of(tally, entry).data_given += 1
-            watched.packet, watched.relay = entry.sequence, entry.peer
+            begin_watch(tally, entry)
     elif entry.action == DROPPED:
         counts.data_dropped += 1
         if entry.peer != NOBODY and entry.peer != entry.destination:
             link_of(tally, entry).data_failed += 1
     else:
-        if is_watched:
+        if end_watch(tally, entry):
             link_of(tally, entry).data_passed_on += 1
-            watched.packet = 0
         if entry.action == RECEIVED:
             link_of(tally, entry).data_taken += 1
             if entry.destination == entry.node:

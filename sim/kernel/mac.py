@@ -3,7 +3,7 @@
 from ...collectors.compiled import Record, compiled
 from ...collectors.observations import DROPPED, FORWARDED, NOBODY, SENT
 from .events import ACCESS, ACK_END, ACK_TIMEOUT, FRAME_END, LINK_FAILED, schedule
-from .packets import discard, log
+from .packets import log
 from .pools import draw, free_packet
 from .radio import PREAMBLE, SIFS, airtime, count_down, decodes, plan_access, radiate
 from .state import MILLISECOND, NONE, Net
@@ -22,7 +22,8 @@ def enqueue(net: Net, node: int, receiver: int, packet: int) -> None:
     radio, frame, now = net.radios[node], net.packets[packet], net.status.now
     log(net, FORWARDED if frame.relayed else SENT, node, receiver, packet)
     if radio.queued == QUEUE_LIMIT:
-        discard(net, node, packet)
+        log(net, DROPPED, node, receiver, packet)
+        free_packet(net, packet)
         return
     frame.sender, frame.receiver, frame.queued_at, frame.next, frame.delivered = (
         node,

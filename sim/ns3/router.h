@@ -36,6 +36,7 @@ class Tap : public TrafficControlLayer
     Observer* observer;
     int node;
     int lastSender = NOBODY;
+    int lastReceiver = NOBODY;
 
     void Send(Ptr<NetDevice> device, Ptr<QueueDiscItem> item) override
     {
@@ -45,7 +46,8 @@ class Tap : public TrafficControlLayer
         const bool relayed = ip.GetSource() != AddressOf(node) ||
                              (fields.kind == RREQ && fields.origin != node) ||
                              (fields.kind == RREP && item->GetPacket()->PeekPacketTag(relayMark));
-        observer->Log(relayed ? FORWARDED : SENT, node, NodeAt(item->GetAddress()), fields);
+        lastReceiver = NodeAt(item->GetAddress());
+        observer->Log(relayed ? FORWARDED : SENT, node, lastReceiver, fields);
         TrafficControlLayer::Send(device, item);
     }
 

@@ -249,7 +249,8 @@ class Swarm
                         }));
         node->GetObject<TrafficControlLayer>()->TraceConnectWithoutContext(
             "TcDrop", Callback<void, Ptr<const Packet>>([this, id](Ptr<const Packet> packet) {
-                LogIpPacket(DROPPED, id, NOBODY, packet->Copy());
+                // The radio's queue is full. The trace fires inside Tap::Send, and names no receiver.
+                LogIpPacket(DROPPED, id, m_members[id].router->tap->lastReceiver, packet->Copy());
             }));
         m_members[id].device->GetMac()->TraceConnectWithoutContext(
             "DroppedMpdu", Callback<void, WifiMacDropReason, Ptr<const WifiMpdu>>(

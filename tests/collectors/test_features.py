@@ -117,3 +117,13 @@ def test_stated_relations_hold_in_a_real_dataset(small_dataset):
         assert np.issubdtype(windows[feature.name].dtype, np.integer) == feature.integer
         excess = windows[feature.name] - windows[list(feature.at_least)].sum(axis=1)
         assert (excess == 0).all() if feature.exactly else (excess >= 0).all()
+
+
+@pytest.mark.parametrize("burst", [700, 1500])
+def test_links_do_not_blame_a_neighbour_for_the_senders_full_queue(fly, burst):
+    """0 - 1 - 2. The radio queues 500 frames, and the rest never leave node 0."""
+    flight = fly(CHAIN[:3], duration=10, packets=[(5.5, 0, 2)] + [(6, 0, 2)] * burst)
+    link = flight.links.set_index(["time", "node", "neighbour"]).loc[(10, 0, 1)]
+    assert link.data_given == burst + 1
+    assert link.data_given - link.data_failed == len(flight.entries("RECEIVED", "DATA", 1))
+    assert link.data_passed_on == flight.entries("OVERHEARD", "DATA", 0).sequence.nunique() > 50
