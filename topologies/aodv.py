@@ -38,7 +38,7 @@ class Aodv(Section):
     ttl_increment: Count = 2
     """Growth of the radius per ring."""
     ttl_threshold: Count = 7
-    """The last ring before a network-wide request."""
+    """The last ring before a network-wide request. No ring is wider than `net_diameter`."""
     gratuitous_reply: bool = True
     """Whether a relay that answers a request also informs the destination."""
     destination_only: bool = False
@@ -67,6 +67,8 @@ class Aodv(Section):
         traversal = self.net_traversal_time or 2 * self.node_traversal_time * self.net_diameter
         discovery = self.path_discovery_time or 2 * traversal
         values = self.model_dump() | {
+            # ns-3 would let a ring grow past the diameter, and abort if none had hit it exactly.
+            "ttl_threshold": min(self.ttl_threshold, self.net_diameter),
             "net_traversal_time": traversal,
             "path_discovery_time": discovery,
             "my_route_timeout": self.my_route_timeout or 2 * max(discovery, self.active_route_timeout),

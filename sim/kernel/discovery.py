@@ -1,5 +1,7 @@
 """Route requests and replies (sections 6.3 to 6.8)."""
 
+import numpy as np
+
 from ...collectors.compiled import Record, compiled
 from ...collectors.observations import (
     ABSENT,
@@ -9,7 +11,6 @@ from ...collectors.observations import (
     SEARCHING,
     SECOND,
     VALID,
-    sequence_lead,
 )
 from .events import REQUEST, REQUEST_TIMEOUT, schedule
 from .neighbours import hello_lifetime, note_neighbour
@@ -18,6 +19,14 @@ from .pools import mark_seen, take_flood
 from .route_table import add_precursor, delete, look_up, replace
 from .sending import hold, release, send, send_after_jitter, this_second
 from .state import MICROSECOND, Net
+
+SIGN_BIT = 2**31
+
+
+@compiled
+def newer_by(sequence: int, other: int) -> int:
+    """ns-3 compares sequence numbers as signed integers, so it misses the rollover at 2³¹ that section 6.1 allows."""
+    return int((np.int64(sequence) ^ SIGN_BIT) - (np.int64(other) ^ SIGN_BIT))
 
 
 @compiled
@@ -96,9 +105,7 @@ def receive_request(net: Net, node: int, packet: int) -> None:
     route = look_up(net, node, request.destination)
     if route.state != ABSENT and route.next_hop == request.source:  # ns-3's guard against loops
         return
-    is_fresh = route.sequence_valid and (
-        not request.sequence_known or sequence_lead(route.sequence, request.sequence) >= 0
-    )
+    is_fresh = route.sequence_valid and (not request.sequence_known or newer_by(route.sequence, request.sequence) >= 0)
     if is_fresh and route.state == VALID and not net.aodv.destination_only:
         reply_as_intermediate(net, node, request, back, route)
     elif request.ttl > 1:
@@ -120,7 +127,7 @@ def receive_request(net: Net, node: int, packet: int) -> None:
 def learn_reverse_route(net: Net, node: int, request: Record) -> Record:
     aodv, now, hops = net.aodv, net.status.now, request.hops + 1
     back = look_up(net, node, request.origin)
-    if not back.sequence_valid or sequence_lead(request.origin_sequence, back.sequence) > 0:
+    if not back.sequence_valid or newer_by(request.origin_sequence, back.sequence) > 0:
         back.sequence = request.origin_sequence
     if back.state == ABSENT:  # ns-3 updates an invalid entry too, but leaves it invalid
         back.state = VALID
@@ -176,7 +183,7 @@ def receive_reply(net: Net, node: int, packet: int) -> None:
     """Section 6.7. As in ns-3, a reply is passed on even if it did not improve this node's route."""
     reply, now = net.packets[packet], net.status.now
     route, hops = look_up(net, node, reply.destination), reply.hops + 1
-    lead = sequence_lead(reply.sequence, route.sequence)
+    lead = newer_by(reply.sequence, route.sequence)
     ends_search = reply.origin == node and route.state == SEARCHING
     is_better = lead > 0 or (lead == 0 and (route.state != VALID or hops < route.hops))
     if ends_search or is_better or not route.sequence_valid:

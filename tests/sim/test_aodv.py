@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from drawn import CHAIN, FAR_AWAY, NO_HELLO
 
+from fanetlab.attacks import Attack, RouteRequest, Verdict
+
 
 def test_expanding_ring_finds_the_end_of_a_chain(fly):
     """0 - 1 - 2 - 3. The ring of radius 1 fails, and the ring of radius 3 succeeds."""
@@ -108,3 +110,65 @@ def test_neighbours_that_fall_silent_together_are_reported_oldest_first(fly, sou
     # The relay met the source first. Its loss is told to the destination, which must then be searched for.
     flight = fly(CHAIN[:3], duration=6, packets=[(0.5, source, destination)], aodv=NO_HELLO)
     assert flight.entries("SENT", "RREQ", 1).destination.tolist() == [destination]
+
+
+@pytest.mark.parametrize(
+    ("aodv", "rings"),
+    [
+        ({"net_diameter": 3}, [1, 3, 3]),
+        ({"net_diameter": 5}, [1, 3, 5, 5]),
+        ({"net_diameter": 6}, [1, 3, 5, 6, 6]),
+        ({"net_diameter": 4, "ttl_start": 4, "rreq_retries": 3}, [4, 4, 4]),
+        ({"net_diameter": 7, "ttl_increment": 4, "ttl_threshold": 255, "rreq_retries": 1}, [1, 5, 7]),
+        ({"net_diameter": 7, "ttl_start": 3, "ttl_threshold": 1}, [3, 7, 7]),
+    ],
+)
+def test_no_ring_is_wider_than_the_diameter(fly, aodv, rings):
+    """0 - 1 - ... - 8. The destination is eight hops away."""
+    flight = fly([(2 * n, 0) for n in range(9)], duration=10, packets=[(1, 0, 8)], aodv=NO_HELLO | aodv)
+    heard, sent = flight.entries("RECEIVED", "RREQ"), flight.entries("SENT", "RREQ", 0).second.to_numpy()
+    heard = heard[heard.origin == 0]
+    assert heard.node.groupby(np.searchsorted(sent, heard.second)).max().tolist() == rings
+    assert len(flight.entries("DROPPED", "DATA", 0)) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kept"),
+    [
+        (5, 6, 6),
+        (2**32 - 1, 3, 3),
+        (10, 2**31 + 5, 10),
+        (2**31 + 5, 10, 10),
+        (2**31 - 1, 2**31, 2**31 - 1),
+        (2**31, 0, 0),
+    ],
+)
+def test_sequence_numbers_compare_as_signed_integers(fly, first, second, kept):
+    class ClaimsTwice(Attack):
+        def on_route_request(self, node, request):
+            node.send_route_reply(request, sequence=first)
+            node.after(0.1, node.send_route_reply, request, sequence=second)
+            return Verdict.DROP
+
+        def on_data(self, node, packet):
+            return Verdict.DROP  # or AODV would report that it has no route
+
+    attackers = {1: ClaimsTwice()}
+    flight = fly([*CHAIN[:2], FAR_AWAY], duration=2, window=1, packets=[(1, 0, 2)], attackers=attackers, aodv=NO_HELLO)
+    assert flight.routes[0][2].sequence == kept
+
+
+@pytest.mark.parametrize(("known", "asked", "answers"), [(20, 10, 1), (2**31 + 5, 10, 0), (10, 2**31 + 5, 1)])
+def test_relay_judges_its_routes_freshness_by_signed_integers(fly, known, asked, answers):
+    """Node 2 offers its neighbours 0 and 1 a route to 3; node 0's lapses, and it asks again."""
+
+    class Misinforms(Attack):
+        def run(self, node):
+            for to, sequence, lifetime in ((0, asked, 0.2), (1, known, 10)):
+                node.send_route_reply(RouteRequest(to, to, 3, 0, 0), sequence=sequence, lifetime=lifetime)
+            yield node.wait(1)
+
+    places, keys = [(0, 0), (1, 0), (0, 1), FAR_AWAY], {"aodv": NO_HELLO | {"gratuitous_reply": False}}
+    flight = fly(places, duration=1.2, window=1.2, packets=[(1, 0, 3)], attackers={2: Misinforms()}, **keys)
+    assert flight.entries("SENT", "RREQ", 0).sequence.tolist() == [asked]
+    assert len(flight.entries("SENT", "RREP", 1)) == answers
