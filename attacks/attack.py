@@ -9,9 +9,11 @@ import simpy
 from pydantic import BaseModel, ConfigDict, create_model
 
 from .errors import checked_options
+from .hook_names import check_hook_names
 from .node import DataPacket, Node, RouteRequest
 from .plugins import snake_case
 
+HOOKS = ("run", "on_route_request", "on_data")
 Ranges = dict[str, tuple[float, float]]
 
 
@@ -47,6 +49,7 @@ class Attack:
     @classmethod
     def resolve(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Every setting's validated value, with defaults for those not given."""
+        check_hook_names(cls, HOOKS)
         return checked_options(_settings_model(cls), cls.name, settings)
 
     @classmethod

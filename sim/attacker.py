@@ -12,10 +12,15 @@ import simpy
 from ..attacks import Attack, DataPacket, Node, Route, RouteRequest, Verdict
 from ..collectors.observations import DATA
 from ..topologies import AttackSpec
+from .clock import Clock
 from .network import Network
 
 Process = Generator[simpy.Event, Any, None]
 DEEDS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
+
+
+def _as_generator(events: Process) -> Process:
+    yield from events  # `run` may also return a list
 
 
 class Attacker:
@@ -27,7 +32,7 @@ class Attacker:
         attack: Attack,
         spec: AttackSpec,
         network: Network,
-        env: simpy.Environment,
+        env: Clock,
         rng: np.random.Generator,
     ) -> None:
         self.size = network.size
@@ -41,6 +46,7 @@ class Attacker:
         begin, stop = spec.start, spec.stop or math.inf
         while begin < stop:
             yield self._env.timeout(begin - self._env.now)
+            self._env.watch(self._node.id, self._attack.name)
             self._switch(on=True)
             process, end = self._env.process(self._run()), min(stop, begin + (spec.on_for or math.inf))
             yield self._env.timeout(end - begin)
@@ -56,9 +62,21 @@ class Attacker:
 
     def _run(self) -> Process:
         steps = self._attack.run(self._node)
-        if steps is not None:  # one that never waits has already done its work
-            with contextlib.suppress(simpy.Interrupt):
-                yield from steps
+        if steps is None:  # one that never waits has already done its work
+            return
+        steps = _as_generator(steps)
+        # `yield from`, but SimPy would spin unseen on a loop that yields an event which is already over.
+        with contextlib.suppress(simpy.Interrupt, StopIteration):
+            event = next(steps)
+            while True:
+                if getattr(event, "processed", False):
+                    self._env.count_event()
+                try:
+                    value = yield event
+                except Exception as error:
+                    event = steps.throw(error)
+                else:
+                    event = steps.send(value)
 
     def judge(self, kind: int, sender: int, origin: int, destination: int, sequence: int, hops: int) -> int:
         if not self._is_on:

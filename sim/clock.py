@@ -1,23 +1,60 @@
 """SimPy's clock, with a network kept in step."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 import simpy
 from simpy.core import Infinity
 
+from ..attacks import InputError
 from ..collectors.observations import SECOND
 from .network import Network
+
+EVENTS_PER_ATTACKER = 20_000
+"""Per simulated second: several for each frame that a radio could send or hear."""
+BURST_S = 2
+EVENTS_PER_CHECK = 10_000
 
 
 class Clock(simpy.Environment):
     """Brings the network up to each SimPy event. At equal times the network's events come first."""
 
-    def __init__(self, network: Network, judge: Callable[..., int]) -> None:
+    def __init__(self, network: Network, judge: Callable[..., int], packets_per_second: float) -> None:
         """`judge` takes a hook's arguments after the time, and returns the verdict."""
         super().__init__()
         self._network, self._judge = network, judge
         self._reached = 0
         network.hook = self._hook
+        self._attacks: dict[int, str] = {}
+        self._traffic_events = 2 * packets_per_second
+        self._backlog, self._checked_at = 0.0, 0.0
+        self._eid = self._event_ids(0)  # pyright: ignore[reportAttributeAccessIssue]
+
+    def watch(self, node: int, attack: str) -> None:
+        """From now on, end the run if events come so thick that time all but stands still."""
+        self._attacks[node] = attack
+
+    def count_event(self) -> None:
+        """For work that schedules nothing."""
+        next(self._eid)
+
+    def _event_ids(self, first: int) -> Iterator[int]:
+        # SimPy numbers each event that it schedules, so checking between batches of numbers costs a run nothing.
+        return itertools.chain.from_iterable(map(self._check_pace, itertools.count(first, EVENTS_PER_CHECK)))
+
+    def _check_pace(self, first: int) -> range:
+        allowed = self._traffic_events + EVENTS_PER_ATTACKER * len(self._attacks)
+        self._backlog = max(0, self._backlog - allowed * (self.now - self._checked_at))
+        self._backlog += EVENTS_PER_CHECK if self._attacks else 0
+        self._checked_at = self.now
+        if self._backlog > allowed * BURST_S:
+            self._eid = itertools.count(first)  # SimPy needs one more to pass the error on
+            raise InputError(
+                f"time stands still at {self.now:.6g} s: {' or '.join(sorted(set(self._attacks.values())))} schedules "
+                f"over {EVENTS_PER_ATTACKER:,} events per attacker and simulated second. Each turn of a loop must "
+                "yield a new `node.wait`, and that or a repeating `node.after` should last 0.001 s or more"
+            )
+        return range(first, first + EVENTS_PER_CHECK)
 
     def step(self) -> None:
         due = self.peek()

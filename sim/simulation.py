@@ -32,7 +32,8 @@ class Simulation:
         rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
         self.network: Network = NETWORKS[engine](scenario, topology.flights, rng)
         self.attackers: dict[int, Attacker] = {}
-        self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet))
+        packet_rate = len(topology.flows) * scenario.traffic.packets_per_second
+        self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet), packet_rate)
         self.packets_sent = 0
         self.collector = Collector(scenario)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
@@ -70,7 +71,7 @@ class Simulation:
         end = self.env.timeout(self.scenario.duration - self.env.now)
         self.env.run(self.env.all_of([end, *self._collecting]))
         if self._collecting:
-            self._observe(self.scenario.duration)  # deliveries after the last whole window
+            self.observe(self.scenario.duration)  # deliveries after the last whole window
         return self
 
     @property
@@ -104,7 +105,8 @@ class Simulation:
     def _collect(self) -> Process:
         for time in self.collector.snapshot_times:
             yield self.env.timeout(time - self.env.now)
-            self._observe(time)
+            self.observe(time)
 
-    def _observe(self, time: float) -> None:
+    def observe(self, time: float) -> None:
+        """Show the collector what has happened since it last looked."""
         self.collector.observe(time, self.network.take_log(), *self.network.tables(), self.packets_sent)
