@@ -4,8 +4,6 @@ Compiled code reaches all its NumPy tables through one pointer, and Python owns 
 lets it run without Numba's reference counting, which would cost more than the simulation itself.
 """
 
-import hashlib
-import inspect
 import platform
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,12 +12,12 @@ from typing import Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
-from filelock import FileLock
 from llvmlite.binding import set_option
 from numba.core import cgutils, config, types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
-from platformdirs import user_cache_path
+
+from .code_cache import cache_folder, code_digest
 
 Record = Any
 """One row of a table, with its fields as attributes."""
@@ -27,6 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
+_OWN_SOURCE = Path(__file__).read_bytes()
 _WORDS = 3  # per table: its address and up to two dimensions
 
 if platform.machine() in ("x86_64", "AMD64"):
@@ -100,30 +99,22 @@ def _entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
         return function
     hints = [hint for name, hint in get_type_hints(function).items() if name != "return"]
     signature = tuple(_TablesType(hint) if issubclass(hint, Tables) else numba.typeof(hint()) for hint in hints)
-    folder = _cache_folder(Path(inspect.getfile(function)).parent)
     settings: Any = config
-    previous, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
-    try:
-        dispatcher = _njit(function, cache=True, **_OPTIONS)
-    finally:
-        settings.CACHE_DIR = previous
-    with FileLock(folder / "compiling.lock"):  # the second worker waits for the first one's result
+    layouts = [
+        (name, declared.dtype, declared.ndim)
+        for hint in hints
+        if issubclass(hint, Tables)
+        for name, declared in hint.layout.items()
+    ]
+    # Numba's own key covers one file: not callees elsewhere, constants, layouts, bounds checks or this compiler glue.
+    key = code_digest(function, layouts, settings.BOUNDSCHECK, numba.__version__, _OWN_SOURCE)
+    with cache_folder(key) as folder:  # the second worker waits for the first one's result
+        previous, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            dispatcher = _njit(function, cache=True, **_OPTIONS)
+        finally:
+            settings.CACHE_DIR = previous
         return dispatcher.compile(signature)
-
-
-@cache
-def _cache_folder(sources: Path) -> Path:
-    """Numba's cache notices neither an edit to a callee in another file nor the bounds-check flag."""
-    settings: Any = config
-    digest = hashlib.sha256(f"{settings.BOUNDSCHECK} {numba.__version__}".encode())
-    for file in sorted({*sources.glob("*.py"), Path(__file__), *map(Path(__file__).with_name, _SHARED)}):
-        digest.update(file.read_bytes())
-    folder = Path(settings.CACHE_DIR or user_cache_path("fanetlab")) / digest.hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-_SHARED = ("observations.py",)
 
 
 class _TablesType(types.Type):
