@@ -1,6 +1,6 @@
 """The `ns3` engine's network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,13 @@ SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRat
 class Ns3Network(Network):
     """ns-3's state is global: `close` one before making the next."""
 
-    def __init__(self, scenario: Scenario, flights: NDArray[np.float64], rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        flights: NDArray[np.float64],
+        rng: np.random.Generator,
+        bridge: Callable[[], Any] = load_bridge,
+    ) -> None:
         size = self.size = flights.shape[1]
         self._flights = np.ascontiguousarray(flights, np.float64).ravel()
         self._routes, self._neighbours = np.zeros((size, size), ROUTE), np.zeros((size, size), np.int64)
@@ -26,7 +32,7 @@ class Ns3Network(Network):
         self._until = 0
         self._failure: BaseException | None = None
         seed, run = rng.integers(1, 2**31, 2).tolist()
-        swarm = self._swarm = load_bridge().Swarm(size, self._flights, len(flights), seed, run)
+        swarm = self._swarm = bridge().Swarm(size, self._flights, len(flights), seed, run)
         for name, value in scenario.aodv.resolved().items():
             is_time = Aodv.model_fields[name].annotation not in (int, bool)
             attribute = SPELT_OTHERWISE.get(name, name.title().replace("_", ""))

@@ -44,12 +44,24 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, command, content, 
 def test_without_ns3_auto_falls_back_and_ns3_says_how_to_install(tmp_path, without_ns3):
     scenario = write(tmp_path / "s.yaml", TINY | {"engine": "auto", "topologies": 1})
     refused = fanetlab("simulate", scenario, "-o", tmp_path / "d", "--engine", "ns3", env=without_ns3)
-    assert_refused(refused, 'pip install ".[ns3]"')
+    assert_refused(refused, 'pip install ".[ns3]"', "x86-64 Linux", "3.13")
     assert not (tmp_path / "d").exists()
     result = fanetlab("simulate", scenario, "-o", tmp_path / "d", env=without_ns3)
     assert "fell back to simpy, because ns-3 is not installed" in result.stderr
     assert json.loads((tmp_path / "d" / "manifest.json").read_text())["engine"] == "simpy"
     assert "not installed" in fanetlab("doctor", env=without_ns3).stdout
+
+
+@needs_ns3
+def test_ns3_that_loads_but_cannot_fly_is_noticed(tmp_path):
+    """A header for AMD's Piledriver, whose XOP instructions no later processor has."""
+    environment = os.environ | {"CLING_STANDARD_PCH": str(tmp_path / "other.pch")}
+    build = [sys.executable, "-c", "import cppyy_backend.loader as loader; loader.ensure_precompiled_header()"]
+    subprocess.run(build, env=environment | {"EXTRA_CLING_ARGS": "-O2 -march=bdver2"}, check=True)
+    report = fanetlab("doctor", env=environment).stdout
+    assert "does not work" in report
+    assert "CLING_REBUILD_PCH=1" in report
+    assert "takes simpy" in report
 
 
 @needs_ns3
