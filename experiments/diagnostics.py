@@ -14,6 +14,8 @@ from .generation import ns3_problem
 from .provenance import installed, versions
 from .workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
 
+ERRORS_PER_PACKET = 10  # swarm50 sends about one
+
 
 def check(
     file: ExperimentLike, *, changes: Mapping[str, Any] | None = None, plugins: PluginsLike = ()
@@ -42,19 +44,42 @@ def check(
 def _describe(plan: Plan) -> dict[str, str]:
     runs, cores = list(plan.runs()), core_count(None)
     connectivity = measure_connectivity(plan.variants[0][1])
-    seconds = attempt(estimate.simpy_cpu_seconds, estimate.trial_flights(runs))
-    if isinstance(seconds, Failure):
-        raise JobsFailed("trial flights", {"trial": seconds})
-    seconds /= min(cores, len(runs))
+    trials = attempt(estimate.fly_trials, estimate.trial_flights(runs))
+    if isinstance(trials, Failure):
+        raise JobsFailed("trial flights", {"trial": trials})
+    seconds, about = trials.cpu_seconds / min(cores, len(runs)), "at least" if trials.is_lower_bound else "about"
     rows = sum(spec.scenario.nodes * int(spec.scenario.duration / spec.scenario.window + 1e-9) for spec in runs)
     return {
         "runs": f"{len(runs):,} on {plan.scenario.topologies} topologies",
         "rows": f"{rows:,}",
         "neighbours": f"{connectivity.neighbours:.1f} per node",
         "connected": f"{connectivity.connected_pairs:.1%} of the pairs of nodes",
-        "time on simpy": f"about {in_words(seconds)} on {cores} cores",
-        "time on ns3": f"about {in_words(seconds * estimate.NS3_SLOWDOWN)}",
+        **_delivery(trials),
+        "time on simpy": f"{about} {in_words(seconds)} on {cores} cores",
+        "time on ns3": f"{about} {in_words(seconds * estimate.NS3_SLOWDOWN)}",
     }
+
+
+def _delivery(trials: estimate.Estimate) -> dict[str, str]:
+    """How the worst clean trial flight fared, and whether AODV is to blame."""
+    with_traffic = [
+        (trial.packets_delivered / trial.packets_sent, spec, trial)
+        for spec, trial in trials.clean
+        if trial.packets_sent
+    ]
+    if not with_traffic:
+        return {}
+    delivery, spec, trial = min(with_traffic, key=lambda found: found[0])
+    where = "".join(f", {key} = {value}" for key, value in spec.swept.items())
+    facts = {"clean delivery": f"{delivery:.0%} in the first {trial.flown_s:.3g} s of the worst trial flight{where}"}
+    errors = trial.route_errors / trial.packets_sent
+    if errors > ERRORS_PER_PACKET and delivery < (connected := measure_connectivity(spec.scenario).connected_pairs) / 2:
+        facts["warning"] = (
+            f"AODV drowns in route errors with no attacker: {errors:.0f} for each data packet, and {delivery:.0%} "
+            f"delivered where {connected:.0%} of the pairs have a path. Attacks will hardly show; "
+            "try fewer UAVs, a larger area or a shorter radio.range"
+        )
+    return facts
 
 
 def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
@@ -85,14 +110,14 @@ def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
 
 
 def doctor(*, plugins: PluginsLike = ()) -> dict[str, str]:
-    """Which engines load, why not, and what is installed."""
+    """Which engines fly, why not, and what is installed."""
     loaded = {f"plug-in {plugin.location}": "loads" for plugin in read_plugins(plugins) if plugin.load()}
     with LocalProcesses(1) as worker:
         kernel, ns3 = worker.call(_fly_briefly, None), ns3_problem(worker)
     return (
         {
             "engine simpy": f"does not work: {kernel.cause}" if isinstance(kernel, Failure) else "works",
-            "engine ns3": f"does not work: {ns3}" if ns3 else "loads",
+            "engine ns3": f"does not work: {ns3}" if ns3 else "works",
             "engine auto": "takes simpy" if ns3 else "takes ns3",
             "cluster": "Dask is installed" if installed("distributed") else 'needs: pip install ".[cluster]"',
             "cores": str(core_count(None)),

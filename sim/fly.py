@@ -3,13 +3,17 @@
 import itertools
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from ..attacks import attack_classes
 from ..collectors.run_tables import run_files
 from ..topologies import RunSpec, Scenario, Topology, build_topology
 from .simulation import Simulation
 
+TRIAL_STEP_S = 0.01
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, and ns-3's state is global
 
 
@@ -34,6 +38,39 @@ def _start_up(engine: str) -> None:
 
 def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     began = time.thread_time()
+    with _simulation(spec, engine) as simulation:
+        simulation.run()
+        attackers, sent, deeds = list(simulation.attackers), simulation.packets_sent, simulation.deeds
+    return run_files(spec, simulation.topology, attackers, simulation.collector, sent, deeds, began)
+
+
+class Trial(NamedTuple):
+    """The opening of a run."""
+
+    flown_s: float
+    cpu_s: float
+    packets_sent: int
+    packets_delivered: int
+    route_errors: int
+
+
+def try_out(spec: RunSpec, cpu_seconds: float) -> Trial:
+    """Fly on `simpy` until the run ends or has taken `cpu_seconds`."""
+    with _one_at_a_time:
+        _start_up("simpy")
+        with _simulation(spec, "simpy") as simulation:
+            env, end, began = simulation.env, spec.scenario.duration, time.thread_time()
+            while env.now < end:
+                env.run(min(end, env.now + TRIAL_STEP_S))
+                if time.thread_time() - began > cpu_seconds:
+                    break
+            simulation.observe(env.now)
+            collector, spent = simulation.collector, time.thread_time() - began
+            return Trial(env.now, spent, simulation.packets_sent, len(collector.delays_s), collector.route_errors)
+
+
+@contextmanager
+def _simulation(spec: RunSpec, engine: str) -> Iterator[Simulation]:
     if spec.scenario.mobility.files:
         topology = build_topology(spec.scenario, spec.topology, spec.tracks)
     else:
@@ -44,6 +81,4 @@ def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
             for node in topology.eligible[: spec.scenario.attacker_count(spec.attacker_ratio)]:
                 part = next(parts)
                 simulation.add_attacker(node, classes[part.type](**part.settings), spec.attack)
-        simulation.run()
-        attackers, sent, deeds = list(simulation.attackers), simulation.packets_sent, simulation.deeds
-    return run_files(spec, topology, attackers, simulation.collector, sent, deeds, began)
+        yield simulation
