@@ -4,10 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from ..attacks import InputError
 from .section import Section
 
 Seconds = Annotated[float, Field(ge=0.001, le=3600)]
 Count = Annotated[int, Field(ge=1, le=255)]
+LEAST_DISCOVERY_S = 0.1
 
 
 class Aodv(Section):
@@ -50,7 +52,7 @@ class Aodv(Section):
     net_traversal_time: Seconds | None = None
     """Default: 2 × node_traversal_time × net_diameter."""
     path_discovery_time: Seconds | None = None
-    """Default: 2 × net_traversal_time."""
+    """Default: 2 × net_traversal_time. It must come to 0.1 or more."""
     my_route_timeout: Seconds | None = None
     """Default: 2 × max(path_discovery_time, active_route_timeout)."""
     delete_period: Seconds | None = None
@@ -61,6 +63,14 @@ class Aodv(Section):
         if self.ttl_start > self.net_diameter:
             raise ValueError(f"ttl_start ({self.ttl_start}) exceeds net_diameter ({self.net_diameter})")
         return self
+
+    def check_flyable(self) -> None:
+        """Apart from validation, which the scenario of a saved dataset must pass too."""
+        if (seconds := self.resolved()["path_discovery_time"] / 1e9) < LEAST_DISCOVERY_S:
+            raise InputError(
+                f"aodv: path_discovery_time comes to {seconds:g} s, so nodes would forget a request while its copies "
+                f"are still arriving, and flood it again; set it to {LEAST_DISCOVERY_S:g} or more"
+            )
 
     def resolved(self) -> dict[str, int]:
         """Every parameter as an integer, times in nanoseconds."""

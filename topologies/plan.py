@@ -99,6 +99,7 @@ class Plan:
             try:
                 scenario = self._with_defaults(unswept.changed(changes))
                 _check_attackers(scenario)
+                scenario.aodv.check_flyable()
                 if scenario.mobility.files not in self.tracks:
                     self.tracks[scenario.mobility.files] = recorded_tracks(scenario)
                 if scenario.mobility.files:

@@ -122,3 +122,10 @@ def test_derived_timers_follow_the_rfc():
     assert timers["path_discovery_time"] == 1.6e9
     assert timers["my_route_timeout"] == 6e9
     assert timers["delete_period"] == 20e9
+
+
+@pytest.mark.parametrize("aodv", [{"path_discovery_time": 0.015}, {"net_diameter": 5, "node_traversal_time": 0.001}])
+def test_requests_must_be_remembered_while_their_copies_arrive(aodv):
+    with pytest.raises(InputError, match="path_discovery_time comes to"):
+        Plan(load_scenario({"aodv": aodv}))
+    Plan(load_scenario({"aodv": aodv | {"path_discovery_time": 0.1}}))
