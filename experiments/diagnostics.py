@@ -14,6 +14,7 @@ from .generation import ns3_problem
 from .provenance import installed, versions
 from .workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
 
+SHORTEST_TRIAL_S = 4  # before that, most packets are still waiting for their first route
 ERRORS_PER_PACKET = 10  # swarm50 sends about one
 
 
@@ -62,14 +63,14 @@ def _describe(plan: Plan) -> dict[str, str]:
 
 def _delivery(trials: estimate.Estimate) -> dict[str, str]:
     """How the worst clean trial flight fared, and whether AODV is to blame."""
-    with_traffic = [
+    judged = [
         (trial.packets_delivered / trial.packets_sent, spec, trial)
         for spec, trial in trials.clean
-        if trial.packets_sent
+        if trial.packets_sent and trial.flown_s >= SHORTEST_TRIAL_S
     ]
-    if not with_traffic:
-        return {}
-    delivery, spec, trial = min(with_traffic, key=lambda found: found[0])
+    if not judged:
+        return {"clean delivery": "unknown, as the trial flights were too short"}
+    delivery, spec, trial = min(judged, key=lambda found: found[0])
     where = "".join(f", {key} = {value}" for key, value in spec.swept.items())
     facts = {"clean delivery": f"{delivery:.0%} in the first {trial.flown_s:.3g} s of the worst trial flight{where}"}
     errors = trial.route_errors / trial.packets_sent
