@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..attacks import PluginsLike, read_plugins
+from ..attacks import InputError, PluginsLike, read_plugins
 from ..collectors import FEATURE_NAMES, Dataset
-from ..collectors.storage import refuse_foreign
+from ..collectors.storage import claim_folder
 from ..collectors.table_files import write_table
 from ..detectors import Catalogue, summarise
 from ..detectors.fitting import Supply, fit_detector
@@ -27,7 +27,7 @@ DELIVERY_TOLERANCE = 0.03
 RELATIVE_TOLERANCE = 0.10
 MOST_TRAINING_ROWS = 200_000
 STREAMS = 2
-SIDES = {f"{engine}-{stream}": (engine, stream) for engine in ("ns3", "simpy") for stream in range(STREAMS)}
+TRANSFER_STREAMS = 2  # each costs two trainings per fold
 
 
 @dataclass(frozen=True)
@@ -45,28 +45,34 @@ def compare_engines(
     output: str | Path,
     *,
     detector: str = "gradient_boosting",
+    streams: int = STREAMS,
     jobs: int | None = None,
     scheduler: str | None = None,
     changes: Mapping[str, Any] | None = None,
     plugins: PluginsLike = (),
 ) -> EngineComparison:
-    """Fly `scenario` on both engines, each with two random streams. Datasets and tables go to `output`."""
+    """Fly `scenario` on both engines, each with `streams` random streams. Datasets and tables go to `output`.
+
+    More streams tell a smaller difference from chance.
+    """
+    if streams < 2:
+        raise InputError(f"streams must be at least 2, to measure ns-3's own spread, not {streams}")
     base, folder, plugins = load_scenario(scenario, changes), Path(output), read_plugins(plugins)
-    refuse_foreign(folder, "agreement.csv", "engine comparison", beside=tuple(SIDES))
     Catalogue().make(detector)
     plans = {
-        side: Plan(base.changed({"engine": engine, "stream": base.stream + step}), plugins)
-        for side, (engine, step) in SIDES.items()
+        f"{engine}-{step}": Plan(base.changed({"engine": engine, "stream": base.stream + step}), plugins)
+        for engine, step in itertools.product(("ns3", "simpy"), range(streams))
     }
-    datasets = [generate(plans[side], folder / side, jobs, scheduler) for side in SIDES]
-    comparison = compare_datasets(datasets[:STREAMS], datasets[STREAMS:], detector)
+    claim_folder(folder, "engine comparison")
+    datasets = [generate(plan, folder / side, jobs, scheduler) for side, plan in plans.items()]
+    comparison = compare_datasets(datasets[:streams], datasets[streams:], detector)
     for name, table in vars(comparison).items():
         write_table(folder / f"{name}.csv", [table])
     return comparison
 
 
 def compare_datasets(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> EngineComparison:
-    """Each engine's datasets of the same scenario under two streams."""
+    """Each engine's datasets of the same scenario under two or more streams."""
     return EngineComparison(_agreement(ns3, simpy), _transfer(ns3, simpy, detector), _speed(ns3[0], simpy[0]))
 
 
@@ -80,15 +86,15 @@ def _run_means(dataset: Dataset) -> pd.DataFrame:
 
 
 def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame:
-    first, second, *ours = map(_run_means, (*ns3, *simpy))
+    theirs, ours = (pd.concat(map(_run_means, datasets)).groupby(level=0) for datasets in (ns3, simpy))
     attack = ns3[0].runs.set_index("run")["attack"]
 
-    def mean(values: pd.DataFrame) -> pd.Series:
+    def mean(values: Any) -> pd.Series:
         return values.groupby(attack).mean().T.unstack()  # pyright: ignore[reportReturnType]
 
-    # How far ns-3 would lie from itself under two other streams, nineteen times in twenty.
-    spread = 1.96 * mean((first - second) ** 2 / 2).div(attack.value_counts(), level=0) ** 0.5
-    table = pd.DataFrame({"ns3": mean(first + second) / 2, "simpy": mean(ours[0] + ours[1]) / 2, "ns3_spread": spread})
+    # How far ns-3 would lie from itself under as many other streams, nineteen times in twenty.
+    spread = 1.96 * mean(2 * theirs.var() / len(ns3)).div(attack.value_counts(), level=0) ** 0.5
+    table = pd.DataFrame({"ns3": mean(theirs.mean()), "simpy": mean(ours.mean()), "ns3_spread": spread})
     table = table.rename_axis(["attack", "measure"]).reset_index()
     gap = (table["simpy"] - table["ns3"]).abs()
     allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"], table["ns3_spread"])
@@ -99,12 +105,12 @@ def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame
 
 
 def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> pd.DataFrame:
-    """Each model is tested on flights that it did not train on. Both streams are tried, and averaged."""
+    """Each model is tested on flights that it did not train on. The first two streams are averaged."""
     columns = ["trained_on", "tested_on", "level", "attack", "attacker_ratio", "value"]
     if not ns3[0].scenario.attacks or ns3[0].scenario.topologies < 2:
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
     split, supply, records = Split(), Supply("all", MOST_TRAINING_ROWS), []
-    for pair in zip(ns3, simpy, strict=True):
+    for pair in zip(ns3[:TRANSFER_STREAMS], simpy[:TRANSFER_STREAMS], strict=True):
         problems = {dataset.engine: swarm_problem([dataset], "detect") for dataset in pair}
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]

@@ -1,10 +1,14 @@
 """The two engines against the reference figures, and against each other."""
 
+from statistics import mean, stdev
+
 import pytest
 from support import SMALL, needs_ns3
 
-from fanetlab.collectors import FEATURE_NAMES
+from fanetlab.attacks import InputError
+from fanetlab.collectors import FEATURE_NAMES, Dataset
 from fanetlab.experiments import compare_engines, simulate
+from fanetlab.experiments.engine_comparison import compare_datasets
 
 
 @pytest.mark.parametrize(
@@ -22,17 +26,49 @@ def test_swarm50_shows_what_the_attacks_are_known_to_do(tmp_path, engine, topolo
     assert windows[list(FEATURE_NAMES)].nunique().min() > 1
 
 
-@needs_ns3
-def test_engines_agree_on_a_small_swarm(tmp_path):
-    # Sparse and busy, for many route searches: with few, chance alone moves their means by more than the 10% allowed.
-    changes = {"area": [8000, 8000, 300], "traffic.connections": 7}
-    changes |= {"topologies": 6, "duration": 150, "attacker_ratios": 0.125}
-    comparison = compare_engines(SMALL, tmp_path, changes=changes)
+def assert_engines_agree(comparison):
     agreement = comparison.agreement
-    assert agreement[agreement.measure == "delivery_ratio"].agrees.all()
+    for measure in ("delivery_ratio", "routing_overhead"):
+        assert agreement[agreement.measure == measure].agrees.tolist() == [True] * 3
     assert agreement[agreement.measure.isin(FEATURE_NAMES)].groupby("attack").agrees.sum().min() >= 28
     on_ns3 = comparison.transfer.query("attack == 'all' and level == 'node' and tested_on == 'ns3'")
     assert on_ns3.accuracy.min() > 0.7
     assert on_ns3.accuracy.max() - on_ns3.accuracy.min() < 0.02
     assert set(comparison.speed.attack) == {"none", "blackhole", "flooding", "all"}
+
+
+@needs_ns3
+def test_engines_agree_on_a_small_swarm(tmp_path):
+    # Route searches are few here, so one stream moves their means by 10% or more. simpy's streams cost little.
+    changes = {"topologies": 6, "duration": 100, "attacker_ratios": 0.125}
+
+    def fly(engine, stream):
+        return simulate(
+            SMALL, tmp_path / f"{engine}-{stream}", engine=engine, jobs=1, changes=changes | {"stream": stream}
+        )
+
+    ns3, simpy = [fly("ns3", n) for n in range(5)], [fly("simpy", n) for n in range(20)]
+    assert_engines_agree(compare_datasets(ns3, simpy, "gradient_boosting"))
+
+
+@needs_ns3
+def test_engines_agree_on_a_sparse_and_busy_swarm(tmp_path):
+    changes = {"area": [8000, 8000, 300], "traffic.connections": 7}
+    changes |= {"topologies": 6, "duration": 150, "attacker_ratios": 0.125}
+    assert_engines_agree(compare_engines(SMALL, tmp_path, changes=changes))
     assert (tmp_path / "agreement.csv").exists()
+
+
+@needs_ns3
+def test_comparison_pools_every_stream(tmp_path):
+    changes = {"topologies": 1, "duration": 20, "attacks": []}
+    agreement = compare_engines(SMALL, tmp_path, streams=3, jobs=1, changes=changes).agreement
+    overhead = agreement.set_index("measure").loc["routing_overhead"]
+    ns3, simpy = (
+        [Dataset(tmp_path / f"{engine}-{n}").runs.routing_overhead.item() for n in range(3)]
+        for engine in ("ns3", "simpy")
+    )
+    assert (overhead.ns3, overhead.simpy) == pytest.approx((mean(ns3), mean(simpy)))
+    assert overhead.ns3_spread == pytest.approx(1.96 * stdev(ns3) * (2 / 3) ** 0.5)
+    with pytest.raises(InputError, match="at least 2"):
+        compare_engines(SMALL, tmp_path, streams=1)
