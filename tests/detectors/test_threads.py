@@ -1,11 +1,14 @@
 import torch
 from sklearn.naive_bayes import GaussianNB
+from support import ROOT
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fanetlab.detectors import Central, check_detector
 from fanetlab.detectors.checker import planted_problem
 from fanetlab.detectors.fitting import fit_detector
 from fanetlab.experiments import predict, train
+
+SWARM = ROOT / "tests" / "fixtures" / "format-1" / "swarm"
 
 
 def threads():
@@ -24,9 +27,9 @@ class Counting(GaussianNB):
         return super().predict_proba(X)
 
 
-def test_detectors_run_on_one_thread_and_the_caller_keeps_its_own(small_dataset):
+def test_detectors_run_on_one_thread_and_the_caller_keeps_its_own():
     with threadpool_limits(2):
-        predict(train(small_dataset, Counting()), small_dataset)
+        predict(train(SWARM, Counting()), SWARM)
         check_detector(Counting())
         assert threads() == {2}
     assert Counting.seen == {("fit", 1), ("predict", 1)}
