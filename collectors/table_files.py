@@ -63,6 +63,8 @@ class OutputFile:
         self.path = path = Path(path)
         if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
             raise InputError(f"cannot write a table as {path}; give a file's name that ends in .csv or .parquet")
+        if has_keys(path.parent / MANIFEST, "format_version", "runs") and path.name == "splits.csv":
+            raise InputError(f"a dataset keeps the name {path} for its folds; choose another")
         if has_keys((dataset := path.resolve().parent.parent) / MANIFEST, "format_version", "runs"):
             raise InputError(f"{path} lies among the tables of the dataset {dataset}; choose another folder")
         self._receipt = path.with_name(f".{path.name}.fanetlab")

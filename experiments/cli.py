@@ -231,6 +231,7 @@ def compare_engines(
     detector: Annotated[
         str, typer.Option("--detector", "-d", metavar="NAME", help="To transfer.")
     ] = "gradient_boosting",
+    streams: Annotated[int, typer.Option(metavar="N", help="Random streams to fly on each engine.")] = 2,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     changes: Changes = None,
@@ -238,7 +239,7 @@ def compare_engines(
 ) -> None:
     """Fly the same flights on both engines, and compare their answers and speed."""
     options = {"detector": detector, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
-    comparison = api.compare_engines(scenario, output, changes=_parsed(changes), **options)
+    comparison = api.compare_engines(scenario, output, streams=streams, changes=_parsed(changes), **options)
     for attack, table in comparison.agreement.groupby("attack"):
         show(table.drop(columns="attack"), f"Attack: {attack}")
     show(comparison.transfer.query("attack == 'all'").drop(columns="attacker_ratio"), "On unseen flights")

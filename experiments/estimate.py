@@ -80,10 +80,6 @@ def fly_trials(trials: Sequence[tuple[RunSpec, float]]) -> Estimate:
     return Estimate(sum(rate * seconds for rate, (_, seconds) in zip(rates, trials, strict=True)), is_cut_short, clean)
 
 
-def simpy_cpu_seconds(trials: Sequence[tuple[RunSpec, float]]) -> float:
-    return fly_trials(trials).cpu_seconds
-
-
 def _rate_with_tables(spec: RunSpec) -> tuple[float, float]:
     """CPU seconds per simulated second, and those spent finding out. In a quick run, encoding the tables counts."""
     from ..sim import fly

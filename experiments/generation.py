@@ -127,12 +127,11 @@ def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers)
     size = min(workers.size, len(missing))
     message = f"flying {len(missing)} of {total} runs on {engine}, {size} at a time"
     if estimate.is_long(missing, engine):
-        seconds = workers.call(estimate.simpy_cpu_seconds, estimate.trial_flights(missing))
-        if engine == "ns3" and not isinstance(seconds, Failure):
-            message += f": about {in_words(seconds * estimate.NS3_SLOWDOWN / size)}"
-            message += f" (--engine simpy would take about {in_words(seconds / size)})"
-        elif not isinstance(seconds, Failure):
-            message += f": about {in_words(seconds / size)}"
+        found = workers.call(estimate.fly_trials, estimate.trial_flights(missing))
+        if not isinstance(found, Failure):
+            about, seconds = "at least" if found.is_lower_bound else "about", found.cpu_seconds / size
+            message += f": {about} {in_words(seconds * (estimate.NS3_SLOWDOWN if engine == 'ns3' else 1))}"
+            message += f" (--engine simpy would take {about} {in_words(seconds)})" if engine == "ns3" else ""
     say(message)
 
 

@@ -58,7 +58,7 @@ def test_report_opens_offline_and_its_replay_moves(browser, small_dataset, tmp_p
     figures = {"accuracy-topology-node", "accuracy-topology-swarm", "roc", "confusion", "federation", "attack-effect"}
     assert {file.stem for file in (tmp_path / "figures").glob("*.pdf")} == figures
     assert r"\$\textbackslash{}frac\{\$ 5\% \& \_" in (tmp_path / "tables" / "scores-topology.tex").read_text()
-    assert all(tmp_path / "models" in file.parents for file in tmp_path.rglob("model.json"))
+    assert {file.parent.parent for file in tmp_path.rglob("model.json")} == {tmp_path / "models", tmp_path / "fits"}
 
 
 def test_markup_in_a_class_name_stays_text(browser, tmp_path):

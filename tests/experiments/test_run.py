@@ -110,7 +110,7 @@ def test_entry_points_are_found(tmp_path, monkeypatch):
     points = "[fanetlab.detectors]\nwoods = shipped:trees\n[fanetlab.attacks]\nquiet = shipped:Quiet\n"
     (tmp_path / "shipped-1.dist-info" / "entry_points.txt").write_text(points)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(plugins, "_installed", plugins._installed.__wrapped__)
+    monkeypatch.setattr(plugins, "_entry_points", plugins._entry_points.__wrapped__)
     assert catalogue_of([]).make("woods").estimator.n_estimators == 10
     assert "quiet" in attack_classes()
 

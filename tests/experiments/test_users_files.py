@@ -19,7 +19,7 @@ from fanetlab.experiments import evade, export, freeze, predict, run, train
         ("t.xlsx", "ends in .csv or .parquet"),
         ("t.pcap", "ends in .csv or .parquet"),
         ("d/manifest.json", "ends in .csv or .parquet"),
-        ("d/splits.csv", "choose another name, or delete it"),
+        ("d/splits.csv", "for its folds"),
         ("d/windows/t0000-clean.parquet", "among the tables"),
         ("d/windows/more.parquet", "among the tables"),
     ],
