@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from .own_modules import imported_names, is_library
@@ -98,7 +98,7 @@ class LiveCode:
             return [thing.func]
         if inspect.getattr_static(thing, "__wrapped__", None):  # cached, compiled, static or class methods
             return [thing.__wrapped__]
-        if isinstance(thing, Mapping) and type(thing).__module__ == "builtins":
+        if type(thing) in (dict, MappingProxyType):
             return list(thing.items())
         if type(thing).__module__.startswith("torch") and hasattr(thing, "tolist"):  # its pickle holds an address
             return [thing.tolist()]

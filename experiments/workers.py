@@ -1,6 +1,7 @@
 """Running jobs in this process, in local worker processes, or on a Dask cluster."""
 
 import itertools
+import logging
 import os
 import signal
 import threading
@@ -162,7 +163,7 @@ class Cluster(Workers):
         try:
             self.size = self._wait_for_threads()
         except BaseException:
-            self._client.close()
+            self.__exit__()
             raise
 
     def _lost(self) -> InputError:
@@ -212,8 +213,14 @@ class Cluster(Workers):
                 time.sleep(POLL_S)
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):  # the scheduler may be gone
-            self._client.close()
+        # A client that is closed while it looks for a lost scheduler logs a traceback.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            with suppress(OSError):
+                self._client.close()
+        finally:
+            log.disabled = was_disabled
 
 
 def core_count(jobs: int | None) -> int:

@@ -1,6 +1,7 @@
 """Datasets grow, resume and survive faults, locally and on a cluster."""
 
 import errno
+import logging
 import os
 import signal
 import socket
@@ -227,7 +228,7 @@ def test_cluster_gives_the_local_tables_though_a_worker_is_killed(job, tmp_path,
 
 
 @pytest.mark.parametrize(("victim", "message"), [(0, "lost the Dask scheduler"), (1, "has had no workers")])
-def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeypatch, capfd, victim, message):
+def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeypatch, caplog, victim, message):
     address, cluster = start_cluster(workers=1)
     add = DatasetWriter.add
 
@@ -237,10 +238,11 @@ def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeyp
         cluster[victim].kill()
 
     with monkeypatch.context() as patch:
+        patch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
         patch.setattr(DatasetWriter, "add", add_and_kill)
         with pytest.raises(InputError, match=f"{message}.*finished runs are kept"):
             simulate(job, tmp_path / "d", scheduler=address)
-    assert "Traceback" not in capfd.readouterr().err
+    assert "Traceback" not in caplog.text
     assert len(pd.read_parquet(tmp_path / "d" / "runs")) >= 1
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
 
