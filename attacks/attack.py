@@ -8,10 +8,9 @@ from typing import Any, ClassVar, get_origin, get_type_hints
 import simpy
 from pydantic import BaseModel, ConfigDict, create_model
 
-from .errors import checked_options
+from ..core import checked_options, snake_case
 from .hook_names import check_hook_names
 from .node import DataPacket, Node, RouteRequest
-from .plugins import snake_case
 
 HOOKS = ("run", "on_route_request", "on_data")
 Ranges = dict[str, tuple[float, float]]

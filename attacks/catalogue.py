@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from ..core import InputError, Plugin
+from ..core.plugins.loading import offers
 from .attack import Attack
-from .errors import InputError
-from .plugins import Plugin, offers
 
 BUILT_IN = tuple(Plugin(f"{__package__}.{module}") for module in ("sinkhole", "flooding", "forged_errors"))
 

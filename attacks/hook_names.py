@@ -8,7 +8,7 @@ from functools import cache
 from types import CodeType
 from typing import Any
 
-from .errors import InputError
+from ..core import InputError
 
 
 @cache

@@ -13,11 +13,11 @@ import pandas as pd
 import torch
 from torch import nn
 
-from fanetlab.detectors.batched import shuffled_batches
 from fanetlab.detectors.context import Context
-from fanetlab.detectors.federated import Federated
+from fanetlab.detectors.federated.batched import shuffled_batches
+from fanetlab.detectors.federated.clients import Federated
+from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state
 from fanetlab.detectors.sampling import rows_by, take_shots
-from fanetlab.detectors.torch_runtime import flat_state, load_flat_state
 
 FEATURES = 31
 

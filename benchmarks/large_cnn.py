@@ -15,8 +15,8 @@ from torch import nn
 
 from fanetlab.collectors import FEATURE_NAMES
 from fanetlab.detectors import Context, Difs
-from fanetlab.detectors.large_networks import DeepCnn
-from fanetlab.detectors.training import Examples, Schedule, train_epochs
+from fanetlab.detectors.networks.large import DeepCnn
+from fanetlab.detectors.training.epochs import Examples, Schedule, train_epochs
 
 BATCH = 2048
 

@@ -1,8 +1,7 @@
 """The 31 features, their labels, and the dataset on disk."""
 
-from ..topologies import InputError, checked_options, snake_case, unknown_name
-from .dataset import Dataset
-from .features import FEATURE_NAMES, FEATURES, LINK_FEATURE_NAMES, LINK_FEATURES, Feature
+from .dataset.reader import Dataset
+from .measuring.features import FEATURE_NAMES, FEATURES, LINK_FEATURE_NAMES, LINK_FEATURES, Feature
 
 __all__ = [
     "FEATURES",
@@ -11,8 +10,4 @@ __all__ = [
     "LINK_FEATURE_NAMES",
     "Dataset",
     "Feature",
-    "InputError",
-    "checked_options",
-    "snake_case",
-    "unknown_name",
 ]

@@ -4,14 +4,14 @@ from .catalogue import Catalogue
 from .checker import check_detector
 from .context import Context
 from .detector import Classifier, Detector
-from .difs import Difs
-from .feature_fusion import CnnLstm
-from .federated import Federated, FewShotFederated, Local
-from .neural import Central
-from .saved_model import Model
-from .sentinel import Sentinel
-from .summary import paired_differences, summarise
-from .weighted_vote import WeightedVote
+from .evaluation.summary import paired_differences, summarise
+from .federated.clients import Federated, FewShotFederated, Local
+from .methods.difs import Difs
+from .methods.feature_fusion import CnnLstm
+from .methods.sentinel import Sentinel
+from .methods.weighted_vote import WeightedVote
+from .saving.model import Model
+from .training.neural import Central
 
 __all__ = [
     "Catalogue",

@@ -8,17 +8,17 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
-from ..collectors import InputError, checked_options, snake_case, unknown_name
-from .baselines import BASELINES
+from ..core import InputError, checked_options, snake_case, unknown_name
 from .detector import Classifier, Detector, Majority, check_classifier, is_sklearn_classifier, last_step
-from .difs import Difs
-from .feature_fusion import CnnLstm
-from .federated import Federated, FewShotFederated, Local
-from .models import MODELS, ModelSpec, split_spec
-from .neural import Central, Neural
+from .federated.clients import Federated, FewShotFederated, Local
+from .methods.baselines import BASELINES
+from .methods.difs import Difs
+from .methods.feature_fusion import CnnLstm
+from .methods.sentinel import Sentinel
+from .methods.weighted_vote import WeightedVote
+from .networks.registry import MODELS, ModelSpec, split_spec
 from .options import changed_options, options_model
-from .sentinel import Sentinel
-from .weighted_vote import WeightedVote
+from .training.neural import Central, Neural
 
 BUILT_IN: dict[str, Any] = {
     "majority": Majority,

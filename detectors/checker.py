@@ -9,10 +9,10 @@ import numpy as np
 
 from ..collectors import FEATURE_NAMES
 from .detector import Classifier, Detector
-from .fitting import fit_detector
-from .neural import Central
-from .problem import Problem, Trial
-from .saved_model import Model, write_model
+from .evaluation.fitting import fit_detector
+from .saving.model import Model, write_model
+from .tasks.problem import Problem, Trial
+from .training.neural import Central
 
 GROUPS, NODES, WINDOWS = 4, 6, 40
 

@@ -14,7 +14,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from ..collectors import InputError
+from ..core import InputError
 from .context import Context
 from .sampling import even_out, resample
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
-from ..collectors import InputError, checked_options
+from ..core import InputError, checked_options
 
 
 def _whole_or_share(keep: float) -> float:

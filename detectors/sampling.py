@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..collectors import InputError
+from ..core import InputError
 from .context import Context, Rows
 
 PAPER_SHOTS = 36

@@ -10,12 +10,18 @@ from pathlib import Path
 import typer
 
 from fanetlab import attacks
-from fanetlab.collectors import table_import
-from fanetlab.collectors.data_card import column_tables, markdown_table
+from fanetlab.collectors.dataset.card import column_tables, markdown_table
+from fanetlab.collectors.importing import table_import
+from fanetlab.core import yaml_file
+from fanetlab.core.tables import reading as table_reader
 from fanetlab.detectors import Context
 from fanetlab.detectors.catalogue import BUILT_IN
-from fanetlab.experiments import available, cli, experiment
-from fanetlab.topologies import Aodv, plan, scenario, table_reader, track_files, yaml_file
+from fanetlab.experiments import available
+from fanetlab.experiments.cli import commands as cli
+from fanetlab.experiments.pipeline import experiment
+from fanetlab.topologies import Aodv, plan
+from fanetlab.topologies.mobility import track_files
+from fanetlab.topologies.scenario import schema as scenario
 
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 

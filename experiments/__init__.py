@@ -4,37 +4,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..collectors.table_import import export, import_table
-    from .attack_checker import check_attack
-    from .auditing import audit
+    from ..collectors.dataset.export import export
+    from ..collectors.importing.table_import import import_table
     from .diagnostics import available, check, doctor
-    from .engine_comparison import compare_engines
-    from .evasion import evade
-    from .freezing import freeze
-    from .generation import simulate
-    from .reporting import report
+    from .jobs.generation import simulate
+    from .pipeline.freezing import freeze
+    from .pipeline.validation import evaluate, predict, train
+    from .reporting.report import report
     from .runner import run
     from .starter_files import init
-    from .validation import evaluate, predict, train
+    from .studies.attack_checker import check_attack
+    from .studies.audit.findings import audit
+    from .studies.engine_comparison import compare_engines
+    from .studies.evasion import evade
 
 _HOMES = {
-    "audit": ".auditing",
+    "audit": ".studies.audit.findings",
     "available": ".diagnostics",
     "check": ".diagnostics",
-    "check_attack": ".attack_checker",
-    "compare_engines": ".engine_comparison",
+    "check_attack": ".studies.attack_checker",
+    "compare_engines": ".studies.engine_comparison",
     "doctor": ".diagnostics",
-    "evade": ".evasion",
-    "evaluate": ".validation",
-    "export": "..collectors.table_import",
-    "freeze": ".freezing",
-    "import_table": "..collectors.table_import",
+    "evade": ".studies.evasion",
+    "evaluate": ".pipeline.validation",
+    "export": "..collectors.dataset.export",
+    "freeze": ".pipeline.freezing",
+    "import_table": "..collectors.importing.table_import",
     "init": ".starter_files",
-    "predict": ".validation",
-    "report": ".reporting",
+    "predict": ".pipeline.validation",
+    "report": ".reporting.report",
     "run": ".runner",
-    "simulate": ".generation",
-    "train": ".validation",
+    "simulate": ".jobs.generation",
+    "train": ".pipeline.validation",
 }
 __all__ = [
     "audit", "available", "check", "check_attack", "compare_engines", "doctor", "evade", "evaluate", "export",

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..attacks import PluginsLike, attack_classes, read_plugins
-from ..topologies import Plan, load_scenario, measure_connectivity, scenario
-from . import estimate
-from .console import in_words
-from .experiment import PRESETS, ExperimentLike, is_scenario, load_experiment, read_file
-from .generation import ns3_problem
-from .provenance import installed, versions
-from .workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
+from ..attacks import attack_classes
+from ..core import PluginsLike, read_plugins
+from ..topologies import Plan, load_scenario, measure_connectivity
+from ..topologies.scenario import schema as scenario
+from .jobs import estimate
+from .jobs.console import in_words
+from .jobs.generation import ns3_problem
+from .jobs.provenance import installed, versions
+from .jobs.workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
+from .pipeline.experiment import PRESETS, ExperimentLike, is_scenario, load_experiment, read_file
 
 SHORTEST_TRIAL_S = 4  # before that, most packets are still waiting for their first route
 ERRORS_PER_PACKET = 10  # swarm50 sends about one
@@ -30,7 +32,7 @@ def check(
     if isinstance(values, Mapping) and is_scenario(values):
         source = Plan(load_scenario(experiment.scenario), plugins)
     else:
-        from .preparation import Preparation
+        from .pipeline.preparation import Preparation
 
         prepared = Preparation(experiment, plugins)
         source = prepared.source
@@ -85,8 +87,8 @@ def _delivery(trials: estimate.Estimate) -> dict[str, str]:
 
 def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
     """By kind and name, a line on everything that a file can name."""
-    from ..detectors.models import MODELS
-    from .fits import catalogue_of
+    from ..detectors.networks.registry import MODELS
+    from .pipeline.fits import catalogue_of
 
     def first_line(thing: Any) -> str:
         is_documented = isinstance(thing, type) or inspect.isfunction(thing)

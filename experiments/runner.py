@@ -9,20 +9,20 @@ from typing import Any
 
 import pandas as pd
 
-from ..attacks import PluginsLike, plugin_name
 from ..collectors import Dataset
-from ..collectors.storage import sole_writer
+from ..core import PluginsLike, plugin_name
+from ..core.files import sole_writer
 from ..detectors import paired_differences, summarise
-from .auditing import audit_experiment
-from .console import say, track
-from .experiment import Experiment, ExperimentLike, load_experiment
-from .fits import Fit, carry_out, posed
-from .generation import generate
-from .preparation import Preparation
-from .provenance import digest_of, versions
-from .reporting import remove_report, report
-from .result_folder import ResultFolder
-from .workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
+from .jobs.console import say, track
+from .jobs.generation import generate
+from .jobs.provenance import digest_of, versions
+from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
+from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
+from .pipeline.fits import Fit, carry_out, posed
+from .pipeline.preparation import Preparation
+from .pipeline.result_folder import ResultFolder
+from .reporting.report import remove_report, report
+from .studies.audit.findings import audit_experiment
 
 
 def run(
@@ -72,7 +72,7 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
         fit.identity,
         fit.task,
         fit.evaluation.model_dump_json(),
-        digest_of("detectors/*.py", "experiments/*.py"),
+        digest_of("detectors/**/*.py", "experiments/studies/audit/*.py"),
     ]
     key = f"audit-{hashlib.sha256(json.dumps(decides).encode()).hexdigest()[:20]}"
     if folder.kept(key) is None:

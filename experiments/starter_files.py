@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..attacks import InputError
-from ..collectors.storage import write_atomically
+from ..core import InputError
+from ..core.files import write_atomically
 from ..topologies import Scenario
-from .experiment import Experiment
+from .pipeline.experiment import Experiment
 
 STARTERS = Path(__file__).parent / "starters"
 

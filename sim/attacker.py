@@ -10,7 +10,7 @@ import numpy as np
 import simpy
 
 from ..attacks import Attack, DataPacket, Node, Route, RouteRequest, Verdict
-from ..collectors.observations import DATA
+from ..collectors.measuring.observations import DATA
 from ..topologies import AttackSpec
 from .clock import Clock
 from .network import Network

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import simpy
 from simpy.core import Infinity
 
-from ..attacks import InputError
-from ..collectors.observations import SECOND
+from ..collectors.measuring.observations import SECOND
+from ..core import InputError
 from .network import Network
 
 EVENTS_PER_ATTACKER = 20_000

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..attacks import attack_classes
-from ..collectors.run_tables import run_files
+from ..collectors.dataset.run_tables import run_files
 from ..topologies import RunSpec, Scenario, Topology, build_topology
 from .simulation import Simulation
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..attacks import Route
-from ..collectors.observations import VALID
+from ..collectors.measuring.observations import VALID
 
 Hook = Callable[[int, int, int, int, int, int, int, int], tuple[int, int]]
 """Takes (now, node, kind, sender, origin, destination, sequence, hops).

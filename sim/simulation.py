@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Self
 
 from ..attacks import Attack
-from ..collectors.collector import Collector
+from ..collectors.measuring.collector import Collector
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
 from .attacker import DEEDS, Attacker, Process

@@ -9,7 +9,7 @@ from hypothesis import settings
 from support import SMALL, needs_ns3
 
 from fanetlab.experiments import simulate
-from fanetlab.experiments.workers import LocalProcesses
+from fanetlab.experiments.jobs.workers import LocalProcesses
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

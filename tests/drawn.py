@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fanetlab.collectors import observations
-from fanetlab.experiments.workers import Failure
+from fanetlab.collectors.measuring import observations
+from fanetlab.experiments.jobs.workers import Failure
 from fanetlab.sim import Simulation
 from fanetlab.topologies import AttackSpec, Scenario, Topology
 
@@ -73,7 +73,7 @@ class Pilot:
         self.engine, self.worker = engine, worker
 
     def attempt(self, *arguments, **options):
-        from fanetlab.experiments.workers import ThisProcess
+        from fanetlab.experiments.jobs.workers import ThisProcess
 
         engine = self.engine
         worker = self.worker if engine == "ns3" else ThisProcess()

@@ -1,10 +1,9 @@
 """Scenarios, and the flights, flows and attackers that follow from them."""
 
-from ..attacks import InputError, checked_options, snake_case, unknown_name
-from .aodv import Aodv
 from .connectivity import Connectivity, check_connectivity, hops_to_ground, measure_connectivity
 from .plan import Plan, RunSpec
-from .scenario import AttackSpec, Radio, Scenario, load_scenario
+from .scenario.aodv import Aodv
+from .scenario.schema import AttackSpec, Radio, Scenario, load_scenario
 from .topology import Flow, Topology, build_topology
 
 __all__ = [
@@ -12,7 +11,6 @@ __all__ = [
     "AttackSpec",
     "Connectivity",
     "Flow",
-    "InputError",
     "Plan",
     "Radio",
     "RunSpec",
@@ -20,10 +18,7 @@ __all__ = [
     "Topology",
     "build_topology",
     "check_connectivity",
-    "checked_options",
     "hops_to_ground",
     "load_scenario",
     "measure_connectivity",
-    "snake_case",
-    "unknown_name",
 ]

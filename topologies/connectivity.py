@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
-from ..attacks import InputError
-from .scenario import Scenario
+from ..core import InputError
+from .scenario.schema import Scenario
 from .topology import Topology, build_topology, recorded_tracks
 
 LEAST_CONNECTED = 0.05

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..attacks import Attack, InputError, Plugin, PluginsLike, attack_classes, read_plugins, unknown_name
+from ..attacks import Attack, attack_classes
+from ..core import InputError, Plugin, PluginsLike, read_plugins, unknown_name
 from .connectivity import check_connectivity
-from .scenario import AttackSpec, Scenario
+from .mobility.tracks import Track
+from .scenario.schema import AttackSpec, Scenario
 from .topology import build_topology, recorded_tracks
-from .tracks import Track
 
 MAX_RUNS = 200_000
 LISTS_ALREADY = ("attacks", "attacker_ratios")

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .gauss_markov import gauss_markov
-from .scenario import Scenario
-from .track_files import read_tracks
-from .tracks import Track, replay, scatter
-from .waypoints import formation, random_waypoint
+from .mobility.gauss_markov import gauss_markov
+from .mobility.track_files import read_tracks
+from .mobility.tracks import Track, replay, scatter
+from .mobility.waypoints import formation, random_waypoint
+from .scenario.schema import Scenario
 
 MODELS = {"gauss_markov": gauss_markov, "random_waypoint": random_waypoint, "formation": formation}
 FINGERPRINT_SECONDS = 10

@@ -1,15 +1,15 @@
 """What Python may start inside the kernel. Each returns whether the pools must grow before the next call."""
 
-from ...collectors.observations import CREATED, DATA, NOBODY
-from .discovery import new_request
-from .errors import new_error
-from .events import HELLO_TIMER, MOVE, schedule
-from .mac import ACK_BYTES, enqueue
-from .packets import DEFAULT_TTL, list_unreachable, log, new_packet, new_reply
-from .pools import draw
-from .radio import SIFS, airtime
-from .sending import send
-from .state import MILLISECOND, Net
+from ...collectors.measuring.observations import CREATED, DATA, NOBODY
+from .aodv.discovery import new_request
+from .aodv.errors import new_error
+from .aodv.sending import send
+from .core.events import HELLO_TIMER, MOVE, schedule
+from .core.packets import DEFAULT_TTL, list_unreachable, log, new_packet, new_reply
+from .core.pools import draw
+from .core.state import MILLISECOND, Net
+from .wifi.mac import ACK_BYTES, enqueue
+from .wifi.radio import SIFS, airtime
 
 
 def start(net: Net) -> bool:

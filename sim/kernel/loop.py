@@ -1,28 +1,20 @@
 """The event loop."""
 
-from ...collectors.compiled import compiled
-from ...collectors.observations import DATA, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
-from . import events as on
-from .discovery import hold_and_search, originate_request, request_timeout
-from .events import first_time, schedule, take_first
-from .flight import begin_legs
-from .forwarding import receive
-from .mac import (
-    access_medium,
-    await_ack_in_vain,
-    end_ack,
-    miss_ack,
-    release_medium,
-    remove_head,
-    send_ack,
-)
-from .neighbours import hello_timer, lose_link, neighbour_timer
-from .packets import copy_packet, discard, log
-from .pools import free_packet, mark_seen
-from .radio import SIFS, decodes, sense_busy
-from .route_table import look_up
-from .sending import send
-from .state import Net
+from ...collectors.measuring.observations import DATA, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
+from ...core.jit.runtime import compiled
+from .aodv.discovery import hold_and_search, originate_request, request_timeout
+from .aodv.forwarding import receive
+from .aodv.neighbours import hello_timer, lose_link, neighbour_timer
+from .aodv.route_table import look_up
+from .aodv.sending import send
+from .core import events as on
+from .core.events import first_time, schedule, take_first
+from .core.flight import begin_legs
+from .core.packets import copy_packet, discard, log
+from .core.pools import free_packet, mark_seen
+from .core.state import Net
+from .wifi.mac import access_medium, await_ack_in_vain, end_ack, miss_ack, release_medium, remove_head, send_ack
+from .wifi.radio import SIFS, decodes, sense_busy
 
 # What `advance` returns.
 DONE, NEEDS_ROOM, NEEDS_VERDICT = range(3)

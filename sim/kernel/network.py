@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...collectors.compiled import bind
-from ...collectors.observations import NOBODY, nanoseconds
+from ...collectors.measuring.observations import NOBODY, nanoseconds
+from ...core.jit.runtime import bind
 from ...topologies import Scenario
 from ..network import Network
 from . import commands, loop
-from .bit_errors import hazards
-from .events import VACANT
-from .mac import QUEUE_LIMIT
-from .pools import CELL_RESERVE
-from .state import MICROSECOND, STATUS, Net
+from .core.events import VACANT
+from .core.pools import CELL_RESERVE
+from .core.state import MICROSECOND, STATUS, Net
+from .wifi.bit_errors import hazards
+from .wifi.mac import QUEUE_LIMIT
 
 _NOW, _NODE, _PACKET, _LOGGED = map(list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "logged"))
 _SHOWN_TO_HOOKS = ["kind", "sender", "origin", "destination", "sequence", "hops"]

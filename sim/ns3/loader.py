@@ -14,8 +14,8 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_features
 
-from ...attacks import InputError
-from ...collectors.code_cache import cache_folder
+from ...core import InputError
+from ...core.jit.cache import cache_folder
 
 LIBRARIES = ("core", "network", "mobility", "propagation", "traffic-control", "internet", "wifi", "aodv")
 HOW_TO_INSTALL = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...attacks import Verdict
-from ...collectors.observations import LOG_ENTRY, ROUTE, nanoseconds
+from ...collectors.measuring.observations import LOG_ENTRY, ROUTE, nanoseconds
 from ...topologies import Aodv, Scenario
 from ..network import Network
 from .loader import load_bridge

@@ -1,4 +1,4 @@
-// The layouts and codes of collectors/observations.py, and how to read them off an ns-3 packet.
+// The layouts and codes of collectors/measuring/observations.py, and how to read them off an ns-3 packet.
 #pragma once
 
 #include "ns3/ipv4-header.h"

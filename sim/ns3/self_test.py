@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 
-from ...attacks import InputError, Verdict
-from ...collectors.observations import DATA, RECEIVED, SECOND
+from ...attacks import Verdict
+from ...collectors.measuring.observations import DATA, RECEIVED, SECOND
+from ...core import InputError
 from ...topologies import Scenario
 from .loader import load_untested_bridge
 from .network import Ns3Network

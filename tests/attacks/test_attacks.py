@@ -3,7 +3,8 @@
 import pytest
 from drawn import CHAIN, NO_HELLO
 
-from fanetlab.attacks import Attack, InputError, Plugin, Verdict, attack_classes
+from fanetlab.attacks import Attack, InputError, Verdict, attack_classes
+from fanetlab.core import Plugin
 
 ATTACKS = attack_classes()
 BESIDE_THE_SOURCE = [*CHAIN, (-2, 0)]  # 4 - 0 - 1 - 2 - 3

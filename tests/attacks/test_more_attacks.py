@@ -5,7 +5,8 @@ import pytest
 from drawn import CHAIN
 from support import ROOT, TINY, needs_ns3
 
-from fanetlab.attacks import Attack, InputError, Plugin, Verdict, attack_classes
+from fanetlab.attacks import Attack, InputError, Verdict, attack_classes
+from fanetlab.core import Plugin
 from fanetlab.experiments import check_attack, simulate
 
 ATTACKS = attack_classes()

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from support import SMALL, TINY
 
-from fanetlab.collectors import FEATURE_NAMES, Dataset, InputError
-from fanetlab.collectors.labels import PHASES, label_windows
-from fanetlab.collectors.table_files import write_table
+from fanetlab.collectors import FEATURE_NAMES, Dataset
+from fanetlab.collectors.measuring.labels import PHASES, label_windows
+from fanetlab.core import InputError
+from fanetlab.core.tables.writing import write_table
 from fanetlab.experiments import freeze, simulate
 from fanetlab.topologies import AttackSpec, Scenario
 

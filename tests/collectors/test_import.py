@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from support import assert_refused, fanetlab
 
-from fanetlab.collectors import Dataset, InputError
+from fanetlab.collectors import Dataset
+from fanetlab.core import InputError
 from fanetlab.experiments import audit, evaluate, export, import_table, predict, run, train
 
 CLEAN = "size,rate,proto,label\n1200,0.5,tcp,normal\n30,1.25,udp,DoS\n7,-2.5,tcp,DoS\n9,3.0,tcp,normal\n"

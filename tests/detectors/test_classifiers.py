@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 from sklearn.utils import all_estimators
 
-from fanetlab.collectors import InputError
+from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Context, check_detector
 from fanetlab.experiments import train
 

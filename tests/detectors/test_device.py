@@ -6,9 +6,9 @@ import pytest
 import torch
 from support import ROOT
 
-from fanetlab.collectors import InputError
+from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Central, Model
-from fanetlab.detectors.saved_model import write_model
+from fanetlab.detectors.saving.model import write_model
 from fanetlab.experiments import predict, train
 
 NEURAL = ["central", "local", "fl", "fsfl", "difs_cnn", "wv_cnn", "cnn_lstm"]

@@ -7,13 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from fanetlab.collectors import InputError
-from fanetlab.detectors import Context, Federated, FewShotFederated, Local, check_detector, flower
-from fanetlab.detectors.batched import StackedClients, shuffled_batches
+from fanetlab.core import InputError
+from fanetlab.detectors import Context, Federated, FewShotFederated, Local, check_detector
+from fanetlab.detectors.federated import flower
+from fanetlab.detectors.federated.batched import StackedClients, shuffled_batches
+from fanetlab.detectors.networks.small import Cnn, Dnn
+from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state
 from fanetlab.detectors.sampling import rows_by, spread, take_shots
-from fanetlab.detectors.small_networks import Cnn, Dnn
-from fanetlab.detectors.torch_runtime import flat_state, load_flat_state
-from fanetlab.detectors.training import Examples
+from fanetlab.detectors.training.epochs import Examples
 
 
 def table(sizes, seed=0):

@@ -7,10 +7,10 @@ from support import QUICK_OPTIONS, TINY
 
 from fanetlab.detectors import Catalogue, Detector
 from fanetlab.detectors.catalogue import BUILT_IN
-from fanetlab.detectors.fitting import Supply, fit_detector
-from fanetlab.detectors.scoring import score_detector
-from fanetlab.detectors.splits import Split
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.evaluation.fitting import Supply, fit_detector
+from fanetlab.detectors.evaluation.scoring import score_detector
+from fanetlab.detectors.evaluation.splits import Split
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

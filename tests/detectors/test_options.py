@@ -10,14 +10,14 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from fanetlab.collectors import InputError
+from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Central, CnnLstm, Difs, Sentinel
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.detectors.checker import planted_problem
-from fanetlab.detectors.fitting import Supply, fit_detector
-from fanetlab.detectors.models import MODELS, model_class
+from fanetlab.detectors.evaluation.fitting import Supply, fit_detector
+from fanetlab.detectors.networks.registry import MODELS, model_class
+from fanetlab.detectors.preprocessing.selection import Selector
 from fanetlab.detectors.sampling import take_shots
-from fanetlab.detectors.selection import Selector
 
 DRAWS = int(os.environ.get("FANETLAB_DRAWS", "32"))  # raise it to search further
 FUSION = {"type": "fusion", "filters": 4, "units": [8]}

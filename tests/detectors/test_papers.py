@@ -12,12 +12,12 @@ from torch import nn
 
 from fanetlab.collectors import FEATURE_NAMES, FEATURES
 from fanetlab.detectors import Central, CnnLstm, Context, Difs, Sentinel, WeightedVote, check_detector
-from fanetlab.detectors.adversarial import Freedom, attack
-from fanetlab.detectors.clusters import Clusters
-from fanetlab.detectors.large_networks import DeepCnn
-from fanetlab.detectors.prepared import Prepared
-from fanetlab.detectors.selection import Selector
-from fanetlab.detectors.torch_runtime import flat_state, load_flat_state, tensor
+from fanetlab.detectors.adversarial.clusters import Clusters
+from fanetlab.detectors.adversarial.perturbation import Freedom, attack
+from fanetlab.detectors.networks.large import DeepCnn
+from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state, tensor
+from fanetlab.detectors.preprocessing.preprocessed import Prepared
+from fanetlab.detectors.preprocessing.selection import Selector
 
 PLANTED = ["f2", "f7", "f11"]
 SMALL_CNN = {"type": "deep_cnn", "filters": [8, 8], "dense": [32]}

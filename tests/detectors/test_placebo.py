@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SMALL
 
-from fanetlab.collectors.labels import paused_windows
+from fanetlab.collectors.measuring.labels import paused_windows
 from fanetlab.detectors import Detector
-from fanetlab.detectors.scoring import score_detector
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.evaluation.scoring import score_detector
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import run, simulate
 from fanetlab.topologies import AttackSpec, Scenario
 

@@ -9,10 +9,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from support import QUICK_OPTIONS
 
-from fanetlab.collectors import InputError
+from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Detector, Model, check_detector
 from fanetlab.detectors.catalogue import BUILT_IN
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import predict, train
 
 

@@ -10,8 +10,8 @@ from sklearn import metrics as sk
 
 from fanetlab.detectors import Detector, paired_differences, summarise
 from fanetlab.detectors.checker import planted_problem
+from fanetlab.detectors.evaluation.scoring import score_detector
 from fanetlab.detectors.metrics import alarm_metrics, confusion, macro_f1, pr_auc
-from fanetlab.detectors.scoring import score_detector
 
 
 @given(st.integers(0, 10_000), st.integers(2, 4), st.integers(1, 30))

@@ -7,7 +7,7 @@ import pytest
 from torch import nn
 
 from fanetlab.attacks.flooding import Flooding
-from fanetlab.collectors import InputError
+from fanetlab.core import InputError
 from fanetlab.detectors import Central, Context
 
 
@@ -31,14 +31,14 @@ def test_tuning_tries_fractions_unless_the_setting_is_whole():
 
 
 def test_an_attacks_annotations_say_what_is_whole():
-    from fanetlab.detectors.search_space import is_integer_setting
+    from fanetlab.core.search_space import is_integer_setting
 
     assert [is_integer_setting(Flooding, name) for name in ("burst", "period")] == [True, False]
 
 
 @pytest.mark.parametrize("bounds", [(2, 1), (1,), 3, ("a", "b"), (0.2, 0.8), (0, float("inf"))])
 def test_a_range_with_nothing_in_it_is_refused(bounds):
-    from fanetlab.detectors.search_space import suggest
+    from fanetlab.core.search_space import suggest
 
     with pytest.raises(InputError, match="search_space: hops"):
         suggest(optuna.create_study().ask(), "hops", bounds, True)

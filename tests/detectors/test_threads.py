@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from fanetlab.detectors import Central, check_detector
 from fanetlab.detectors.checker import planted_problem
-from fanetlab.detectors.fitting import fit_detector
+from fanetlab.detectors.evaluation.fitting import fit_detector
 from fanetlab.experiments import predict, train
 
 SWARM = ROOT / "tests" / "fixtures" / "format-1" / "swarm"

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from support import SMALL, TINY
 
-from fanetlab.detectors.splits import Split
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.evaluation.splits import Split
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import audit, import_table, run, simulate
-from fanetlab.experiments.chance_checks import placebo_finding
+from fanetlab.experiments.studies.audit.chance_checks import placebo_finding
 
 
 def test_default_evaluation_is_clear_of_leaks(small_dataset):

@@ -8,8 +8,8 @@ from support import QUICK_OPTIONS, SMALL, TINY
 
 from fanetlab.collectors import Dataset
 from fanetlab.detectors import Sentinel
-from fanetlab.detectors.fitting import fit_detector
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.evaluation.fitting import fit_detector
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import evade, evaluate, predict, run, simulate, train
 
 

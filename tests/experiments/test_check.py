@@ -2,7 +2,8 @@
 
 import math
 
-from fanetlab.experiments import check, estimate
+from fanetlab.experiments import check
+from fanetlab.experiments.jobs import estimate
 
 
 def test_check_says_where_aodv_drowns_in_route_errors(monkeypatch):

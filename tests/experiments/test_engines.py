@@ -8,7 +8,7 @@ from support import SMALL, needs_ns3
 from fanetlab.attacks import InputError
 from fanetlab.collectors import FEATURE_NAMES, Dataset
 from fanetlab.experiments import compare_engines, simulate
-from fanetlab.experiments.engine_comparison import compare_datasets
+from fanetlab.experiments.studies.engine_comparison import compare_datasets
 
 
 @pytest.mark.parametrize(

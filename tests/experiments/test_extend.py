@@ -12,7 +12,8 @@ from support import TABLES, TINY, assert_same_tables, contents
 
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
-from fanetlab.experiments import freeze, generation, simulate
+from fanetlab.experiments import freeze, simulate
+from fanetlab.experiments.jobs import generation
 
 FIRST = TINY | {"topologies": 1, "attacks": ["flooding"]}
 MORE = FIRST | {"topologies": 2}

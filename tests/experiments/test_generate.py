@@ -17,9 +17,10 @@ from support import COMMAND, TINY, assert_refused, assert_same_tables, contents,
 
 from fanetlab.attacks import Attack, InputError
 from fanetlab.collectors import Dataset
-from fanetlab.collectors.dataset_writer import DatasetWriter
-from fanetlab.collectors.storage import sole_writer
-from fanetlab.experiments import freeze, generation, simulate, workers
+from fanetlab.collectors.dataset.writer import DatasetWriter
+from fanetlab.core.files import sole_writer
+from fanetlab.experiments import freeze, simulate
+from fanetlab.experiments.jobs import generation, workers
 
 # An attack that does nothing to the swarm, and to its process whatever the file beside it says.
 SABOTEUR = """

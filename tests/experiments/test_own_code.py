@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from support import TINY, contents
 
-from fanetlab.attacks import InputError, Plugin, attack_classes
+from fanetlab.attacks import InputError, attack_classes
+from fanetlab.core import Plugin
 from fanetlab.experiments import available, simulate
-from fanetlab.experiments.workers import LocalProcesses
+from fanetlab.experiments.jobs.workers import LocalProcesses
 
 ONE = TINY | {"topologies": 1, "attacks": ["pest"]}
 PEST = """
@@ -201,15 +202,15 @@ def test_script_runs_its_own_classes_in_workers_and_only_once(tmp_path):
 
 
 def fit_key(**detector):
-    from fanetlab.experiments.experiment import DetectorSpec, Evaluation
-    from fanetlab.experiments.fits import Fit
+    from fanetlab.experiments.pipeline.experiment import DetectorSpec, Evaluation
+    from fanetlab.experiments.pipeline.fits import Fit
 
     return Fit((), "data", "detect", DetectorSpec(**detector), Evaluation(), (), "topology", 0, 0).key
 
 
 @pytest.mark.parametrize("member", ["Mine", "mine"])
 def test_training_is_not_reused_after_an_entry_point_changes(home, member):
-    from fanetlab.attacks import plugins
+    from fanetlab.core.plugins import loading as plugins
 
     (home / "pest_detector.py").write_text(
         "from sklearn.tree import DecisionTreeClassifier\nfrom pest_habits import COUNT\n"

@@ -11,9 +11,9 @@ from support import ROOT, TINY, contents
 
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
-from fanetlab.collectors.data_card import COLUMNS
+from fanetlab.collectors.dataset.card import COLUMNS
 from fanetlab.experiments import available, check, freeze, import_table, init, report, run, simulate
-from fanetlab.experiments.report_parts import Results, scores
+from fanetlab.experiments.reporting.parts import Results, scores
 
 MARKUP = "</script><img src=x onerror=alert(1)> $\\frac{$ 5% & _"
 

@@ -101,8 +101,9 @@ def test_own_detectors_plug_in_and_their_models_never_import_them(go, small_data
 
 
 def test_entry_points_are_found(tmp_path, monkeypatch):
-    from fanetlab.attacks import attack_classes, plugins
-    from fanetlab.experiments.fits import catalogue_of
+    from fanetlab.attacks import attack_classes
+    from fanetlab.core.plugins import loading as plugins
+    from fanetlab.experiments.pipeline.fits import catalogue_of
 
     (tmp_path / "shipped.py").write_text(f"{PLUGIN}\nfrom fanetlab.attacks import Attack\nclass Quiet(Attack): ...")
     (tmp_path / "shipped-1.dist-info").mkdir()

@@ -7,7 +7,7 @@ from support import ROOT, SMALL, TINY
 
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
-from fanetlab.detectors.swarm_problem import swarm_problem
+from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import evaluate, import_table, simulate, train
 
 

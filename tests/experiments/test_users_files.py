@@ -46,7 +46,7 @@ def test_an_export_is_replaced_until_the_user_edits_it(small_dataset, tmp_path):
 
 
 def test_two_writers_of_one_path_never_mix_their_rows(tmp_path):
-    from fanetlab.collectors.table_files import write_table
+    from fanetlab.core.tables.writing import write_table
 
     def parts(value):
         for part in range(3):

@@ -9,7 +9,7 @@ from support import TINY, assert_refused, fanetlab, needs_ns3
 
 FILES = {
     "entry.py": """
-from fanetlab.collectors.compiled import Tables, bind, record_type, table
+from fanetlab.core.jit.runtime import Tables, bind, record_type, table
 from parts.deep import callee, values
 
 class State(Tables):
@@ -23,7 +23,7 @@ state.row.wanted = 7
 print(bind(read, state)())
 """,
     "parts/deep/callee.py": """
-from fanetlab.collectors.compiled import compiled
+from fanetlab.core.jit.runtime import compiled
 
 @compiled
 def scaled(value):

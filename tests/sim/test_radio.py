@@ -7,7 +7,7 @@ from drawn import CHAIN, FAR_AWAY, NO_HELLO
 from support import needs_ns3
 
 from fanetlab.attacks import Attack
-from fanetlab.sim.kernel.bit_errors import hazards
+from fanetlab.sim.kernel.wifi.bit_errors import hazards
 
 
 def shouter(at):

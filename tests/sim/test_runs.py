@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import TINY
 
 from fanetlab.attacks import attack_classes
-from fanetlab.collectors.observations import CREATED, DATA, DROPPED, RECEIVED
+from fanetlab.collectors.measuring.observations import CREATED, DATA, DROPPED, RECEIVED
 from fanetlab.sim import Simulation
 from fanetlab.topologies import build_topology, load_scenario
 

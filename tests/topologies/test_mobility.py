@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fanetlab.core import InputError
 from fanetlab.experiments import simulate
-from fanetlab.topologies import InputError, Plan, Scenario, build_topology, load_scenario
+from fanetlab.topologies import Plan, Scenario, build_topology, load_scenario
 
 NS2 = """# two nodes
 $node_(0) set X_ 0.0

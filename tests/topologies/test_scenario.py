@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from fanetlab.topologies import InputError, Plan, Scenario, load_scenario
+from fanetlab.core import InputError
+from fanetlab.topologies import Plan, Scenario, load_scenario
 
 CLEAN = "duration: 1000\nattacks: [blackhole]\nattacker_ratios: [0.1]\nmobility: {model: gauss_markov}\n"
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30))

@@ -3,14 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fanetlab.topologies import (
-    Scenario,
-    Topology,
-    build_topology,
-    hops_to_ground,
-    load_scenario,
-    measure_connectivity,
-)
+from fanetlab.topologies import Scenario, Topology, build_topology, hops_to_ground, load_scenario, measure_connectivity
 
 sides = st.floats(0, 20_000)
 

@@ -1,0 +1,1 @@
+"""A dataset's folder: reading, growing and describing it."""

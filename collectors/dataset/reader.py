@@ -1,0 +1,166 @@
+"""Reading a dataset folder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...core import InputError
+from ...core.files import read_versioned_json
+from ...topologies import Scenario
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CHECKSUMS = "SHA256SUMS"
+RUN_TABLES = ("links", "windows", "runs")
+"""In the order of writing: a run that is in `runs` is whole."""
+TOPOLOGY_TABLES = ("reach", "topologies")
+TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
+FLIGHTS = "flights"
+"""The table that freezing adds. The content id does not depend on it."""
+BEFORE = "before_extension"
+"""A key that the manifest has while runs are moved in: the `manifest` and the `runs` that count until that is done."""
+IMPORTED = "table"
+"""The `engine` of a dataset that was not simulated."""
+
+
+def swept_cell(value: Any) -> Any:
+    """A swept value as the tables hold it."""
+    return json.dumps(value) if isinstance(value, list | dict) else value
+
+
+def part_path(folder: Path, table: str, run: str) -> Path:
+    return folder / table / f"{run}.parquet"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_versioned_json(folder / MANIFEST, "dataset", FORMAT_VERSION)
+    described = "source" if manifest.get("engine") == IMPORTED else "scenario"
+    kinds = {"engine": str, "runs": int, "features": list, described: dict}
+    if not all(isinstance(manifest.get(key), kind) for key, kind in kinds.items()):
+        raise InputError(f"{folder / MANIFEST} is truncated or damaged, or is not a fanetlab dataset's")
+    return manifest
+
+
+def finished_runs(folder: Path) -> list[str]:
+    return sorted(path.stem for path in (folder / "runs").glob("*.parquet"))
+
+
+class Dataset:
+    """A complete dataset. Opening one runs no code from it, and loads no plug-in that it names."""
+
+    def __init__(self, folder: str | Path, manifest: dict[str, Any] | None = None) -> None:
+        """`manifest` is for a writer, to see the folder as it is about to be described."""
+        self.folder = Path(folder)
+        if not (self.folder / MANIFEST).exists() and (self.folder / "dataset" / MANIFEST).exists():
+            self.folder /= "dataset"  # the output of `fanetlab run`
+        self.manifest, self.run_names = manifest or read_manifest(self.folder), finished_runs(self.folder)
+        if before := self.manifest.get(BEFORE):
+            self.manifest, self.run_names = before["manifest"], sorted(set(self.run_names) & set(before["runs"]))
+        if len(self.run_names) != self.manifest["runs"]:
+            raise InputError(
+                f"{self.folder} is incomplete: it has {len(self.run_names)} of its {self.manifest['runs']} runs. "
+                "Repeat the command that began it to finish it, or an earlier one that finished to get its dataset back"
+            )
+
+    @classmethod
+    def of(cls, dataset: Dataset | str | Path) -> Dataset:
+        return dataset if isinstance(dataset, Dataset) else cls(dataset)
+
+    def __repr__(self) -> str:
+        return f"Dataset({str(self.folder)!r})"
+
+    @property
+    def engine(self) -> str:
+        return self.manifest["engine"]
+
+    @property
+    def is_imported(self) -> bool:
+        return self.engine == IMPORTED
+
+    @property
+    def features(self) -> list[str]:
+        return self.manifest["features"]
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return Scenario.parse(self.manifest["scenario"], str(self.folder / MANIFEST))
+
+    @property
+    def identity(self) -> str:
+        """What results cite: the content id once it is frozen."""
+        return self.manifest.get("content_id") or self.made_by
+
+    @property
+    def made_by(self) -> str:
+        """The same for datasets that were made in the same way."""
+        made_by = {key: self.manifest.get(key) for key in ("engine", "scenario", "code", "source")}
+        return hashlib.sha256(json.dumps(made_by, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def windows(self) -> pd.DataFrame:
+        return self.table("windows")
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        runs = self.table("runs")
+        # These names become file names.
+        if list(runs["run"]) != self.run_names or not set(runs.get("clean_run", ())) <= set(self.run_names):
+            raise InputError(f"{self.folder} is damaged: its table `runs` names other runs than its files do")
+        return runs
+
+    @property
+    def links(self) -> pd.DataFrame:
+        return self.table("links")
+
+    def table(self, name: str, columns: Sequence[str] | None = None, runs: Sequence[str] | None = None) -> pd.DataFrame:
+        """The table `name`, or only some of its columns or runs."""
+        import pyarrow as pa
+
+        return pa.concat_tables(self.part(name, run, columns) for run in runs or self.parts_of(name)).to_pandas()
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        if self.is_imported:
+            return ("windows", "runs")
+        return (*TABLES, FLIGHTS) if self.manifest.get("content_id") else TABLES
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        lines = (self.folder / CHECKSUMS).read_text("utf-8", "replace").splitlines()
+        return {line[66:]: line[:64] for line in lines}
+
+    def parts_of(self, table: str) -> list[str]:
+        """The runs that have a file in `table`."""
+        if table == FLIGHTS and table not in self.tables:
+            raise InputError(f"{self.folder} has no table `flights`; `fanetlab freeze` adds it to a simulated dataset")
+        return sorted(set(self.runs["clean_run"])) if table in (*TOPOLOGY_TABLES, FLIGHTS) else self.run_names
+
+    def cpu_seconds(self) -> dict[str, float]:
+        """What each run cost, start-up aside. It is kept beside the tables, as it differs every time."""
+        return {run: float(self.part("runs", run).schema.metadata[b"cpu_seconds"]) for run in self.run_names}
+
+    def part(self, name: str, run: str, columns: Sequence[str] | None = None) -> Any:
+        """One run's share of a table, as an Arrow table."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        path = part_path(self.folder, name, run)
+        try:
+            if self.manifest.get("content_id"):
+                digest = hashlib.sha256(path.read_bytes()).hexdigest()
+                if digest != self._checksums.get(f"{name}/{path.name}"):
+                    raise InputError(f"{path} is damaged: it differs from when the dataset was frozen")
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                return file.read(columns, use_threads=False)
+        except (OSError, pa.ArrowException):
+            raise InputError(
+                f"{path} is missing, truncated or damaged; delete it and repeat the command that made it"
+            ) from None

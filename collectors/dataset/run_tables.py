@@ -1,0 +1,113 @@
+"""One finished run as Parquet files, one for each table that it adds to."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...topologies import RunSpec, Topology, hops_to_ground
+from ..measuring.collector import Collector
+from ..measuring.features import FEATURE_NAMES, LINK_FEATURE_NAMES
+from ..measuring.labels import PHASES, label_windows
+from .reader import swept_cell
+
+
+def run_files(
+    spec: RunSpec,
+    topology: Topology,
+    attackers: Sequence[int],
+    collector: Collector,
+    packets_sent: int,
+    deeds: Mapping[str, int],
+    began_cpu_s: float,
+) -> dict[str, bytes]:
+    """Parquet bytes by table name. A clean run also describes its topology."""
+    swept = {key: swept_cell(value) for key, value in spec.swept.items()}
+    of_topology = {"topology": spec.topology, **swept}
+    of_run = {
+        "run": spec.name,
+        "topology": spec.topology,
+        "attack": spec.attack_name,
+        "attacker_ratio": spec.attacker_ratio,
+    }
+    ends, nodes = np.array(collector.window_ends), np.arange(spec.scenario.nodes, dtype=np.int32)
+    grid = {"node": np.tile(nodes, len(ends)), "time": np.repeat(ends, len(nodes))}
+    under_attack, phase = label_windows(spec.scenario, spec.attack)
+    link_times, links = collector.links
+    counts = collector.counts.ravel()
+
+    tables = {
+        "links": {"run": spec.name, "topology": spec.topology}
+        | {"node": links["node"], "neighbour": links["neighbour"], "time": link_times}
+        | {name: links[name] for name in LINK_FEATURE_NAMES},
+        "windows": of_run
+        | grid
+        | {name: counts[name] for name in FEATURE_NAMES}
+        | {
+            "under_attack": np.repeat(under_attack, len(nodes)),
+            "is_attacker": np.isin(grid["node"], attackers),
+            "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes)), PHASES),
+        }
+        | swept,
+        "runs": of_run | _summary(spec, topology, attackers, collector, packets_sent) | dict(deeds) | swept,
+    }
+    if not spec.attack:
+        hops = hops_to_ground(topology, spec.scenario.radio.range, collector.window_ends)
+        tables["reach"] = of_topology | grid | {"hops": hops.ravel()}
+        tables["topologies"] = of_topology | {
+            "fingerprint": topology.fingerprint,
+            "flow_sources": _node_list([flow.source for flow in topology.flows]),
+            "flow_destinations": _node_list([flow.destination for flow in topology.flows]),
+            "reachable_share": float(np.isfinite(hops[:, 1:]).mean()),
+        }
+    summary = tables.pop("runs")
+    files = {name: _parquet(columns) for name, columns in tables.items()}
+    return files | {"runs": _parquet(summary, {"cpu_seconds": str(time.thread_time() - began_cpu_s)})}
+
+
+def _summary(
+    spec: RunSpec, topology: Topology, attackers: Sequence[int], collector: Collector, packets_sent: int
+) -> dict[str, Any]:
+    delays, attack = collector.delays_s, spec.attack
+    return {
+        "delivery_ratio": len(delays) / packets_sent if packets_sent else None,
+        "mean_delay_s": float(delays.mean()) if len(delays) else None,
+        "routing_overhead": collector.control_packets / len(delays) if len(delays) else None,
+        "packets_sent": packets_sent,
+        "packets_delivered": len(delays),
+        "control_packets": collector.control_packets,
+        "fingerprint": topology.fingerprint,
+        "clean_run": replace(spec, attack=None).name,
+        "attackers": _node_list(sorted(attackers)),
+        "attack_start_s": attack.start if attack else None,
+        "attack_stop_s": attack.stop if attack else None,
+    }
+
+
+def _node_list(nodes: Sequence[int]) -> pa.Array:
+    return pa.array([nodes], pa.list_(pa.int32()))
+
+
+def _parquet(columns: Mapping[str, Any], metadata: Mapping[str, str] | None = None) -> bytes:
+    """Single values are repeated down their column. A missing one is a missing number."""
+    rows = max(len(column) for column in columns.values() if hasattr(column, "ndim") or isinstance(column, pa.Array))
+    arrays = {}
+    for name, column in columns.items():
+        if isinstance(column, str):
+            column = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [column])
+        elif column is None:
+            column = pa.nulls(rows, pa.float64())
+        elif isinstance(column, int | float):
+            column = np.full(rows, column)
+        arrays[name] = column
+    sink, table = pa.BufferOutputStream(), pa.table(arrays)
+    # Without the Arrow schema, dictionary columns read back as plain text.
+    options: dict[str, Any] = {"store_schema": False, "write_statistics": ["run", "topology"]}
+    with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True, **options) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(dict(metadata or {}))
+    return sink.getvalue().to_pybytes()

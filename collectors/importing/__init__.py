@@ -1,0 +1,1 @@
+"""Making a dataset of somebody else's table."""

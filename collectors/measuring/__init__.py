@@ -1,0 +1,1 @@
+"""From packet logs and route tables to features and labels."""

@@ -1,0 +1,220 @@
+"""The compiled reduction of packet logs and table snapshots to features.
+
+Nothing here knows who attacks, and each node's figures come from that node's own log entries and tables.
+"""
+
+import numpy as np
+
+from ...core.jit.runtime import Record, Tables, compiled, record_type, table
+from .features import FEATURES, LINK_FEATURE_NAMES
+from .observations import (
+    ABSENT,
+    CREATED,
+    DATA,
+    DROPPED,
+    FORWARDED,
+    HELLO,
+    ICMP,
+    INVALID,
+    LOG_ENTRY,
+    NOBODY,
+    OVERHEARD,
+    RECEIVED,
+    RERR,
+    ROUTE,
+    RREP,
+    RREQ,
+    SEARCHING,
+    SENT,
+    VALID,
+    route_state,
+    sequence_lead,
+)
+
+COUNTS = record_type(**{feature.name: "i4" if feature.integer else "f4" for feature in FEATURES})
+LINK = record_type(node="i4", neighbour="i4", **dict.fromkeys(LINK_FEATURE_NAMES, "i4"))
+MEMORY = record_type(expires="i8", next_hop="i2", hops="i2", state="u1", neighbour="?", asked="?")
+WATCH = record_type(earlier="i8", node="i2", relay="i2")  # `node` waits to hear `relay` send a packet on
+DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8")
+
+
+class Tally(Tables):
+    cursor = table(record_type(window="i8", links="i8", watches="i8", delete_period="i8"), 0)
+    log = table(LOG_ENTRY)
+    routes = table(ROUTE, 2)
+    neighbours = table(np.int64, 2)
+    counts = table(COUNTS, 2)  # by window and node
+    memory = table(MEMORY, 2)  # the previous snapshot
+    asked_sequence = table(np.uint32, 2)
+    watches = table(WATCH)  # a linked list for each packet; row 0 ends them
+    deliveries = table(DELIVERY)  # by packet id
+    link_rows = table(np.int32, 2)  # 1 + the pair's row in `open_links`, or 0
+    open_links = table(LINK)
+    closed_links = table(LINK)
+
+
+def reduce(tally: Tally, now: int) -> None:
+    """Add the log, and the tables as they stand at `now`, to the current window."""
+    for position in range(len(tally.log)):
+        entry = tally.log[position]
+        if entry.kind == DATA:
+            count_data(tally, entry)
+        elif entry.kind == ICMP or entry.action in (DROPPED, OVERHEARD):
+            continue
+        elif entry.action == RECEIVED:
+            count_control_heard(tally, entry)
+        else:
+            count_control_sent(tally, entry)
+    for node in range(len(tally.routes)):
+        compare_snapshot(tally, node, now)
+
+
+def close_window(tally: Tally) -> int:
+    """Begin the next window. Return how many rows of `closed_links` describe the one that ended."""
+    rows = 0
+    for node in range(len(tally.routes)):
+        for neighbour in range(len(tally.routes)):
+            if tally.link_rows[node, neighbour]:
+                tally.closed_links[rows] = tally.open_links[tally.link_rows[node, neighbour] - 1]
+                tally.link_rows[node, neighbour] = 0
+                rows += 1
+    tally.cursor.links = 0
+    tally.cursor.window += 1
+    return rows
+
+
+@compiled
+def link_of(tally: Tally, entry: Record) -> Record:
+    if not tally.link_rows[entry.node, entry.peer]:
+        link = tally.open_links[tally.cursor.links]
+        link.node, link.neighbour = entry.node, entry.peer
+        tally.cursor.links += 1
+        tally.link_rows[entry.node, entry.peer] = tally.cursor.links
+    return tally.open_links[tally.link_rows[entry.node, entry.peer] - 1]
+
+
+@compiled
+def begin_watch(tally: Tally, entry: Record) -> None:
+    tally.cursor.watches += 1
+    watch, packet = tally.watches[tally.cursor.watches], tally.deliveries[entry.sequence]
+    watch.node, watch.relay, watch.earlier = entry.node, entry.peer, packet.last_watch
+    packet.last_watch = tally.cursor.watches
+
+
+@compiled
+def end_watch(tally: Tally, entry: Record) -> bool:
+    """Whether the node was waiting to hear this packet from this neighbour."""
+    row = tally.deliveries[entry.sequence].last_watch
+    while row and tally.watches[row].node != entry.node:
+        row = tally.watches[row].earlier
+    if not row or tally.watches[row].relay != entry.peer:
+        return False
+    tally.watches[row].relay = NOBODY
+    return True
+
+
+@compiled
+def count_data(tally: Tally, entry: Record) -> None:
+    counts = tally.counts[tally.cursor.window, entry.node]
+    if entry.action == CREATED:
+        tally.deliveries[entry.sequence].created = entry.time
+    elif entry.action in (SENT, FORWARDED):
+        counts.data_sent += entry.action == SENT
+        counts.data_forwarded += entry.action == FORWARDED
+        if entry.peer != entry.destination:
+            link_of(tally, entry).data_given += 1
+            begin_watch(tally, entry)
+    elif entry.action == DROPPED:
+        counts.data_dropped += 1
+        if entry.peer != NOBODY and entry.peer != entry.destination:
+            link_of(tally, entry).data_failed += 1
+    else:
+        if end_watch(tally, entry):
+            link_of(tally, entry).data_passed_on += 1
+        if entry.action == RECEIVED:
+            link_of(tally, entry).data_taken += 1
+            if entry.destination == entry.node:
+                counts.data_received += 1
+                tally.deliveries[entry.sequence].delivered = entry.time
+
+
+@compiled
+def count_control_heard(tally: Tally, entry: Record) -> None:
+    counts, link = tally.counts[tally.cursor.window, entry.node], link_of(tally, entry)
+    for_this_node = True
+    if entry.kind == RREQ:
+        for_this_node = entry.destination == entry.node
+        counts.rreq_received += for_this_node
+        counts.rreq_to_forward += not for_this_node
+        link.requests_originated += entry.origin == entry.peer
+        link.requests_relayed += entry.origin != entry.peer
+    elif entry.kind == RREP:
+        for_this_node = entry.origin == entry.node
+        counts.rrep_received += for_this_node
+        counts.rrep_to_forward += not for_this_node
+        lead = sequence_lead(entry.sequence, tally.asked_sequence[entry.node, entry.destination])
+        link.replies += 1
+        link.reply_hops += entry.hops
+        link.sequence_lead = max(link.sequence_lead, lead)
+        if entry.hops <= 1 and entry.destination != entry.peer:
+            link.replies_direct += 1
+            link.direct_sequence_lead = max(link.direct_sequence_lead, lead)
+    elif entry.kind == RERR:
+        counts.rerr_received += 1
+        link.errors += 1
+    elif entry.kind == HELLO:
+        link.hellos += 1
+    counts.control_received += for_this_node
+    counts.control_to_forward += not for_this_node
+
+
+@compiled
+def count_control_sent(tally: Tally, entry: Record) -> None:
+    counts = tally.counts[tally.cursor.window, entry.node]
+    if entry.kind == RREQ:
+        tally.asked_sequence[entry.node, entry.destination] = entry.sequence
+    if entry.action == FORWARDED:
+        counts.control_forwarded += 1
+        counts.rreq_forwarded += entry.kind == RREQ
+        counts.rrep_forwarded += entry.kind == RREP
+        return
+    counts.control_sent += 1
+    counts.rrep_sent += entry.kind == RREP
+    counts.rerr_sent += entry.kind == RERR
+    if entry.kind == RREQ:
+        counts.rreq_sent += 1
+        tally.memory[entry.node, entry.destination].asked = True
+
+
+@compiled
+def compare_snapshot(tally: Tally, node: int, now: int) -> None:
+    counts, delete_period = tally.counts[tally.cursor.window, node], tally.cursor.delete_period
+    routes, neighbours, memory = tally.routes[node], tally.neighbours[node], tally.memory[node]
+    counts.neighbours = counts.routes_active = counts.routes_searching = counts.routes_invalid = 0
+    hops = 0
+    for other in range(len(routes)):
+        route, before = routes[other], memory[other]
+        state, is_neighbour = route_state(route, now, delete_period), neighbours[other] >= now
+        if state == ABSENT and not (before.state or is_neighbour or before.neighbour or before.asked):
+            continue
+        counts.neighbours += is_neighbour
+        counts.neighbours_added += is_neighbour and not before.neighbour
+        counts.neighbours_removed += before.neighbour and not is_neighbour
+        counts.routes_searching += state == SEARCHING
+        counts.routes_invalid += state == INVALID
+        if state == VALID:
+            counts.routes_active += 1
+            hops += route.hops
+            if before.asked or before.state == SEARCHING:
+                counts.routes_discovered += 1
+            else:
+                counts.routes_noticed += before.state == ABSENT
+                counts.routes_restored += before.state == INVALID
+                changed = route.next_hop != before.next_hop or route.hops != before.hops
+                counts.routes_updated += before.state == VALID and changed
+        elif before.state == VALID:
+            counts.routes_expired += before.expires < now
+            counts.routes_broken += before.expires >= now
+        before.state, before.neighbour, before.asked = state, is_neighbour, False
+        before.expires, before.next_hop, before.hops = route.expires, route.next_hop, route.hops
+    counts.mean_hop_count = hops / max(counts.routes_active, 1)

@@ -1,0 +1,1 @@
+"""How the collectors and the network kernel are compiled with Numba, and where the result is kept."""

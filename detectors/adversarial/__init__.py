@@ -1,0 +1,1 @@
+"""Changing rows to fool a detector, and ranking the features worth changing."""

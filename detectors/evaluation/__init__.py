@@ -1,0 +1,1 @@
+"""Splitting, fitting and scoring, the same for every detector."""

@@ -1,0 +1,60 @@
+"""Choosing the training rows, the same for every detector, and fitting one."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ...core import InputError
+from ..detector import Detector
+from ..preprocessing.preprocessed import Prepared
+from ..preprocessing.selection import USUAL_SHARE, Selector
+from ..sampling import thin
+from ..tasks.problem import Mask, Problem, Trial
+
+
+@dataclass(frozen=True)
+class Supply:
+    """How much of the training side a detector gets: which clients, rows and features."""
+
+    clients: int | Literal["all"] | None = None
+    """Default: as many as the swarm has UAVs."""
+    max_rows: int | None = None
+    seed: int = 0
+    select: Selector | None = None
+    keep: float = USUAL_SHARE
+
+
+def fit_detector(
+    detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, supply: Supply = Supply()
+) -> tuple[Prepared, float]:
+    """The fitted detector, and the CPU seconds that fitting took."""
+    rows, weight = problem.rows_of(trials, side, to_train=True)
+    size = supply.clients or problem.federation
+    if isinstance(size, int) and len(rows):
+        groups = np.flatnonzero(np.bincount(problem.group[side]))
+        candidates = np.unique(np.concatenate([problem.clients[group] for group in groups]))
+        federation = np.random.default_rng(supply.seed).permutation(candidates)[:size]
+        joined = np.isin(problem.client[rows], federation)
+        rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
+    if supply.max_rows:
+        kept, weight = thin(problem.y[rows], weight, supply.max_rows, supply.seed)
+        rows = rows[kept]
+    y = problem.y[rows].astype(np.intp)
+    present = [problem.classes[label] for label in np.unique(y)]
+    if len(present) < 2:
+        found = f"only one class, {present[0]!r}" if present else "no rows"
+        raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
+    X, context = problem.present(rows, side, weight)
+    began = time.process_time()
+    fitted = Prepared(detector, len(problem.classes), supply.select, supply.keep, supply.seed)
+    fitted.fit(X, y, context, problem.texts)
+    return fitted, time.process_time() - began
+
+
+def _rebalanced(y: np.ndarray, weight: np.ndarray, kept: Mask) -> np.ndarray:
+    """The weights of the kept rows, each class weighing what it did before."""
+    before = np.bincount(y, weight)
+    return weight[kept] * before[y[kept]] / np.bincount(y[kept], weight[kept])[y[kept]]

@@ -1,0 +1,78 @@
+"""From scores per topology to means, intervals and paired differences."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ..metrics import RATES
+
+LEADING = ["detector", "task", "level", "split", "attack", "attacker_ratio", "metric"]
+REPEATS = ["topology", "seed", "fold"]
+LEAST_TOPOLOGIES = 5
+RULE_OF_THREE = -np.log(0.05)
+"""After no event at all, 95% confidence allows this many to have been expected."""
+
+
+def _keys(scores: pd.DataFrame) -> list[str]:
+    return [column for column in scores.columns if column not in (*REPEATS, "value", "chances")]
+
+
+def per_topology(scores: pd.DataFrame) -> pd.DataFrame:
+    """Means over seeds and folds, plus rows for the attack `all`: a topology's mean over its cells."""
+
+    def mean_by(table: pd.DataFrame) -> pd.DataFrame:
+        grouped = table.groupby([*_keys(table), "topology"], dropna=False, sort=False)
+        return grouped[["value", "chances"]].mean().reset_index()
+
+    cells = mean_by(scores)
+    overall = cells.loc[cells["attack"] != "all"].assign(attack="all", attacker_ratio=np.nan)
+    return pd.concat([mean_by(overall), cells], ignore_index=True)
+
+
+def _with_intervals(values: pd.DataFrame) -> pd.DataFrame:
+    """95% Student-t intervals over topologies. Rows of one topology are not independent."""
+    grouped = values.groupby(_keys(values), dropna=False, sort=False)
+    table = grouped.agg(
+        value=("value", "mean"),
+        spread=("value", "sem"),
+        topologies=("value", "count"),
+        chances=("chances", "sum"),
+    ).reset_index()
+    margin = stdtrit(table["topologies"] - 1, 0.975) * table.pop("spread")
+    margin = margin.where((table["topologies"] >= LEAST_TOPOLOGIES) & (table["level"] != "model"))
+    return table.assign(ci_low=table["value"] - margin, ci_high=table["value"] + margin)
+
+
+def summarise(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `results.csv`."""
+    table = _with_intervals(per_topology(scores))
+    is_rate, has_interval = table["metric"].isin(RATES), table["ci_low"].notna()
+    # Topologies that all agree on "never" have no spread, but they do not prove it.
+    unseen = (RULE_OF_THREE / table["chances"]).where(has_interval & (table.pop("chances") > 0))
+    table["ci_high"] = np.fmax(table["ci_high"], unseen)
+    table["ci_low"] = np.maximum(np.fmin(table["ci_low"], (1 - unseen).where(is_rate)), 0)
+    table["ci_high"] = table["ci_high"].where(~is_rate, table["ci_high"].clip(upper=1))
+    table["topologies"] = table["topologies"].where(table["level"] != "model").astype("Int64")
+    first = [*LEADING, "value", "ci_low", "ci_high"]
+    return table.loc[:, [*first, *(column for column in table.columns if column not in first)]]
+
+
+def paired_differences(
+    scores: pd.DataFrame, metrics: tuple[str, ...] = ("accuracy", "f1", "false_positive_rate")
+) -> pd.DataFrame:
+    """`detector` minus `versus` on the same topologies, for every pair of detectors."""
+    values = per_topology(scores.loc[scores["metric"].isin(metrics)])
+    shared = [key for key in _keys(values) if key != "detector"] + ["topology"]
+    by_detector = dict(list(values.groupby("detector", sort=False)))
+    pairs = []
+    for first, second in itertools.combinations(by_detector, 2):
+        other = by_detector[second].rename(columns={"detector": "versus", "value": "other"}).drop(columns="chances")
+        pair = by_detector[first].merge(other, on=shared)
+        pairs.append(pair.assign(value=pair["value"] - pair["other"]).drop(columns="other"))
+    if not pairs:
+        return pd.DataFrame(columns=["detector", "versus", "metric", "difference", "ci_low", "ci_high"])
+    table = _with_intervals(pd.concat(pairs, ignore_index=True)).drop(columns="chances")
+    table.insert(1, "versus", table.pop("versus"))
+    return table.rename(columns={"value": "difference"})

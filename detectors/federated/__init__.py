@@ -1,0 +1,1 @@
+"""Training a torch model on rows that stay with their clients."""

@@ -1,0 +1,1 @@
+"""The detectors that a file can name."""

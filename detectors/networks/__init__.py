@@ -1,0 +1,1 @@
+"""The torch models, apart from any way of training them."""

@@ -1,0 +1,1 @@
+"""What is done to rows before any detector sees them."""

@@ -1,0 +1,121 @@
+"""What stands in front of every detector: filling gaps, encoding text, selecting features, numbering classes."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ...core import InputError
+from ..context import Context
+from ..detector import Detector, Differentiable, Labels, Probabilities
+from ..threads import one_thread
+from .selection import USUAL_SHARE, Selector, select_features
+
+MOST_TEXTS = 100
+
+
+@dataclass(eq=False, repr=False)
+class Prepared(Detector):
+    """Learns from the training rows alone, and refuses answers that are not probabilities."""
+
+    detector: Detector
+    classes: int = 2
+    select: Selector | None = None
+    keep: float = USUAL_SHARE
+    seed: int = 0
+
+    @one_thread()
+    def fit(
+        self, X: pd.DataFrame, y: Labels, context: Context, texts: dict[str, dict[float, str]] | None = None
+    ) -> Self:
+        """`texts` gives the meaning of the codes in each text column."""
+        self.present_, numbered = np.unique(y, return_inverse=True)
+        self.columns_ = list(X.columns)
+        self.indicators_ = {
+            name: {
+                f"{name}={meanings[code]}": float(code) for code in sorted(X[name].value_counts().index[:MOST_TEXTS])
+            }
+            for name, meanings in (texts or {}).items()
+        }
+        sample = X.iloc[:: max(1, len(X) // 100_000)].drop(columns=list(self.indicators_))
+        self.medians_ = {str(name): float(median) for name, median in sample.median().fillna(0).items()}
+        encoded = self.encode(X)
+        self.selected_ = list(encoded.columns)
+        if self.select:
+            best = select_features(encoded.to_numpy(), numbered, context.weight, self.select, self.keep, self.seed)
+            self.selected_ = list(encoded.columns[best])
+        fresh: Any = clone(self.detector)
+        fresh.fit(self._selection(encoded), numbered, context)
+        self.detector_: Detector = fresh
+        return self
+
+    def encode(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Gaps take the training median, and each of the commonest training texts gets a column of 0 and 1."""
+        names = list(self.medians_)
+        if list(X.columns) == names and not np.isnan(X.to_numpy()).any():
+            return X
+        indicators = [(name, label, code) for name, of in self.indicators_.items() for label, code in of.items()]
+        encoded = np.empty((len(X), len(names) + len(indicators)), np.float32, "F")
+        for position, name in enumerate(names):
+            encoded[:, position] = X[name].fillna(self.medians_[name])
+        for position, (name, _, code) in enumerate(indicators, len(names)):
+            encoded[:, position] = X[name] == code
+        return pd.DataFrame(encoded, columns=names + [label for _, label, _ in indicators], copy=False)
+
+    def _selection(self, encoded: pd.DataFrame) -> pd.DataFrame:
+        return encoded if list(encoded.columns) == self.selected_ else encoded.loc[:, self.selected_]
+
+    def with_classes(self, classes: int) -> Self:
+        """The same fitted detector, answering with columns for further classes."""
+        widened = copy.copy(self)
+        widened.classes = classes
+        return widened
+
+    @one_thread()
+    def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        return self._with_all_classes(self.detector_.predict_proba(self._selection(self.encode(X)), context), len(X))
+
+    def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
+        return self.predict_encoded(self.encode(X), context)
+
+    def predict_encoded(self, encoded: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
+        with one_thread():
+            answers = iter(self.detector_.predict_members(self._selection(encoded), context))
+        while True:
+            with one_thread():  # left before each yield, as the caller's code runs then
+                try:
+                    answer = self._with_all_classes(next(answers), len(encoded))
+                except StopIteration:
+                    return
+            yield answer
+
+    def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
+        """For encoded rows."""
+        positions = [list(X.columns).index(name) for name in self.selected_]
+        members = self.detector_.differentiable(self._selection(X), context)
+        return [lambda values, rows, member=member: member(values[:, positions], rows) for member in members]
+
+    def _with_all_classes(self, answer: Probabilities, rows: int) -> Probabilities:
+        answer, name = np.asarray(answer), type(self.detector).__name__
+        if answer.shape != (rows, len(self.present_)):
+            raise InputError(
+                f"{name}.predict_proba returned the shape {answer.shape}, not {(rows, len(self.present_))}: "
+                "a row for each row of X and a column for each class"
+            )
+        if not (answer.min() >= 0 and np.abs(answer @ np.ones(answer.shape[1]) - 1).max() < 1e-3):
+            raise InputError(f"{name}.predict_proba returned NaN, negative values, or rows that do not sum to 1")
+        if len(self.present_) == self.classes:
+            return answer
+        whole = np.zeros((rows, self.classes), answer.dtype)
+        whole[:, self.present_] = answer
+        return whole
+
+    def costs(self) -> dict[str, float]:
+        return self.detector_.costs()
+
+    def findings(self) -> dict[str, Any]:
+        return self.detector_.findings() | ({"selected": self.selected_} if self.select else {})

@@ -1,0 +1,1 @@
+"""The questions that detectors answer, and the rows and labels of each."""

@@ -1,0 +1,99 @@
+"""The task `locate`: one row per UAV and run, made of what the other nodes reported about it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...collectors import LINK_FEATURE_NAMES, Dataset
+from ...core import InputError
+from .problem import Problem, Trial
+from .runs import Runs
+
+RATIOS = {
+    "direct_share": ("replies_direct", "replies"),
+    "hops_per_reply": ("reply_hops", "replies"),
+    "replies_per_relayed_request": ("replies", "requests_relayed"),
+    "passed_on_share": ("data_passed_on", "data_delivered"),
+}
+PEAKS = ("requests_originated", "replies_direct", "errors", "direct_sequence_lead")
+PER_WINDOW = [f"{name}_per_window" for name in LINK_FEATURE_NAMES]
+FEATURES = [
+    *PER_WINDOW,
+    *(f"{name}_relative" for name in PER_WINDOW),
+    *RATIOS,
+    *(f"{name}_upper_quartile" for name in PEAKS),
+]
+
+
+def testimony(links: pd.DataFrame, nodes: int) -> NDArray[np.float32]:
+    """`FEATURES` by suspect. Every reporter counts alike, since nobody knows which are honest."""
+    suspects, counts = links["neighbour"].to_numpy(), links[list(LINK_FEATURE_NAMES)]
+    sums = {name: np.bincount(suspects, counts[name], nodes) for name in LINK_FEATURE_NAMES}
+    sums["data_delivered"] = sums["data_given"] - sums["data_failed"]
+    windows = np.maximum(np.bincount(suspects, minlength=nodes), 1)
+    rates = np.column_stack([sums[name] / windows for name in LINK_FEATURE_NAMES])
+    # Against the swarm's median, so that a busy swarm does not make everybody a suspect.
+    relative = (rates + 0.01) / (np.median(rates, axis=0) + 0.01)
+    ratios = [(sums[part] + 1) / (sums[whole] + 1) for part, whole in RATIOS.values()]
+    by_reporter = links.groupby(["neighbour", "node"])[list(PEAKS)].mean()
+    peaks = by_reporter.groupby("neighbour").quantile(0.75).reindex(range(nodes), fill_value=0)
+    return np.column_stack([rates, relative, *ratios, peaks]).astype(np.float32)
+
+
+def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> Problem:
+    """The honest UAVs that could have attacked stand in for all, so F1 is that at the true share of attackers."""
+    runs = Runs(datasets, attackers_lie)
+    blocks, labels = [], []
+    for key, run in enumerate(runs.records):
+        windows = runs.part("windows", key, ["node", "time", "phase"]).to_pandas()
+        ends = windows.loc[windows["phase"] != "warmup", "time"]
+        if ends.empty:
+            raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
+        links, nodes = runs.links(key), int(windows["node"].max()) + 1
+        blocks.append(testimony(links[links["time"] >= ends.min()], nodes)[1:])
+        labels.append(np.isin(np.arange(1, nodes), run["attackers"]))
+    sizes = [len(block) for block in blocks]
+    run = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    node = np.concatenate([np.arange(1, size + 1, dtype=np.int32) for size in sizes])
+    group, rows = np.array(runs.groups, np.int32)[run], np.arange(len(run), dtype=np.int32)
+    trials = []
+    for key in runs.scored():
+        pair = (runs.twins[key], key)
+        both = np.flatnonzero(np.isin(run, pair))
+        is_eligible = ~np.isin(node[both], runs.ineligible(key))
+        trials.append(
+            Trial(
+                runs.cell(key),
+                runs.groups[key],
+                both[is_eligible],
+                runs=pair,
+                malicious_share=labels[key].sum() / len(both),
+                clean_rows=both[run[both] == pair[0]],
+                ineligible_rows=both[~is_eligible],
+            )
+        )
+    client = runs.client_keys(group, node)
+    return Problem(
+        task="locate",
+        classes=["honest", "attacker"],
+        features=FEATURES,
+        X=np.concatenate(blocks),
+        y=np.concatenate(labels).astype(np.int16),
+        run=run,
+        node=node,
+        time=np.zeros(len(run)),
+        group=group,
+        client=client,
+        previous=None,
+        moment=rows,
+        draw=np.unique(client, return_inverse=True)[1].astype(np.int32),
+        trials=trials,
+        run_names=runs.names,
+        topologies=runs.topologies,
+        fingerprints=runs.fingerprints,
+        clients=[np.unique(client[group == n]) for n in range(len(runs.topologies))],
+        federation=None,
+        links=runs.links,
+    )

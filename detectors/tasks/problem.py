@@ -1,0 +1,171 @@
+"""A dataset as rows, labels and trials for one task. Detectors never see this, only rows and a context."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..context import Context, Past, Rows
+
+Task = Literal["detect", "classify", "self", "locate"]
+Mask = NDArray[np.bool_]
+UNSCORED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One topology's share of a cell: an attacked run and its clean twin.
+
+    Its benign and malicious rows are matched: they come from the same windows, and from nodes that had the same
+    chance of attacking. Nothing but the attack tells them apart, so an attack that does nothing scores at chance.
+    """
+
+    cell: dict[str, Any]
+    """`attack`, `attacker_ratio` and the swept keys."""
+    group: int
+    node_rows: Rows
+    swarm_rows: Rows | None = None
+    """One row for each of those windows, if the task has a swarm level."""
+    runs: tuple[int, ...] = ()
+    """The clean run, then the attacked one."""
+    start_s: float | None = None
+    """When the attack began, unless that was during the warm-up."""
+    window_s: float | None = None
+    malicious_share: float | None = 0.5
+    """What the malicious rows weigh together. With None, every row counts once."""
+    clean_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    """Where false alarms are counted: the whole clean run, matched or not."""
+    ineligible_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    """Of nodes that could not attack. They teach what honest senders look like, but clearing them earns nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    task: Task
+    classes: list[str]
+    """The benign class first."""
+    features: list[str]
+    X: NDArray[np.float32]
+    y: NDArray[np.int16]
+    run: NDArray[np.int32]
+    node: NDArray[np.int32]
+    time: NDArray[np.float64]
+    group: NDArray[np.int32]
+    """Topologies that share flights share a group."""
+    client: NDArray[np.int32]
+    previous: NDArray[np.int32] | None
+    """The same node's row one window earlier, or the row itself. None if rows have no history."""
+    moment: NDArray[np.int32]
+    """The same for all nodes' rows of one run and window."""
+    draw: NDArray[np.int32]
+    """Rows with the same value stay on one side of a random split."""
+    trials: list[Trial]
+    run_names: list[str]
+    topologies: list[Any]
+    """Each group's name in the results."""
+    fingerprints: list[set[str]]
+    """By group: what identifies its flights and their random draws, or a table's rows."""
+    clients: list[NDArray[np.int32]]
+    """By group: those that may join a federation."""
+    federation: int | None
+    """How many do by default, or None for all rows."""
+    is_table: bool = False
+    reserved: Mask | None = None
+    """The rows of a test file."""
+    texts: dict[str, dict[float, str]] = field(default_factory=dict)
+    """What the codes in a table's text columns stand for."""
+    connected: Mask | None = None
+    """Under `over_swarm`: whether a row's node had a path to the ground station."""
+    links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
+
+    @property
+    def groups(self) -> int:
+        """How many there are, a test file aside."""
+        return len(self.topologies) - (self.reserved is not None)
+
+    @property
+    def trainable(self) -> Mask:
+        return np.ones(len(self.y), bool) if self.reserved is None else ~self.reserved
+
+    def weights(self, trial: Trial, rows: Rows) -> NDArray[np.float64]:
+        """They sum to 1 over the trial's `rows`."""
+        is_malicious = self.y[rows] > 0
+        malicious = np.count_nonzero(is_malicious)
+        if trial.malicious_share is None or malicious in (0, len(rows)):
+            return np.full(len(rows), 1 / max(len(rows), 1))
+        share = trial.malicious_share
+        return np.where(is_malicious, share / malicious, (1 - share) / (len(rows) - malicious))
+
+    def rows_of(self, trials: Sequence[Trial], side: Mask, to_train: bool = False) -> tuple[Rows, NDArray[np.float64]]:
+        """The trials' node-level rows on one side of a split. A clean twin counts once for each trial."""
+        weight = np.zeros(len(self.y))
+        for trial in trials:
+            rows, others = trial.node_rows[side[trial.node_rows]], trial.ineligible_rows[side[trial.ineligible_rows]]
+            weight[rows] += self.weights(trial, rows)
+            if to_train and len(others):
+                weight[others] += self.weights(trial, np.append(others, rows))[: len(others)]
+        rows = np.flatnonzero(weight)
+        return rows, weight[rows]
+
+    def present(self, rows: Rows, side: Mask, weight: NDArray[Any] | None = None) -> tuple[pd.DataFrame, Context]:
+        """Rows as a detector gets them: for training if they have a `weight`. Only `side` is visible."""
+        previous = self.previous
+        if previous is not None:
+            previous = np.where(side[previous], previous, np.arange(len(side), dtype=np.int32))
+
+        def visible_links(run: int) -> pd.DataFrame:
+            first, end = np.searchsorted(self.run, [run, run + 1])
+            links, visible = self.links(run), side[first:end]
+            if visible.all():
+                return links
+            if self.task == "locate":
+                return links.loc[links["neighbour"].isin(self.node[first:end][visible])]
+            return links.loc[links["time"].isin(self.time[first:end][visible])]
+
+        context = Context(
+            *(keys[rows] for keys in (self.run, self.group, self.client, self.node, self.time)),
+            weight=np.ones(len(rows)) if weight is None else weight / weight.mean(),
+            connected=None if weight is None or self.connected is None else self.connected[rows],
+            _rows=rows,
+            _past=Past(self.X, self.features, self.time, previous, visible_links),
+        )
+        return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
+
+    def describe(self, rows: Rows) -> pd.DataFrame:
+        """The columns by which the user knows these rows."""
+        run = pd.Categorical.from_codes(self.run[rows], pd.Index(self.run_names))
+        if self.is_table:
+            return pd.DataFrame({"run": run, "row": self.time[rows].astype(int)})
+        keys = pd.DataFrame({"run": run, "node": self.node[rows]})
+        return keys if self.task == "locate" else keys.assign(time=self.time[rows])
+
+    def subset(self, kept: Mask) -> Self:
+        """Only the `kept` rows, with no history."""
+        position = np.cumsum(kept) - 1
+
+        def renumbered(trial: Trial) -> Trial:
+            lists = {name: rows for name, rows in vars(trial).items() if isinstance(rows, np.ndarray)}
+            return replace(trial, **{name: position[rows[kept[rows]]] for name, rows in lists.items()})
+
+        columns = {name: column[kept] for name, column in vars(self).items() if isinstance(column, np.ndarray)}
+        return replace(self, **columns | {"previous": None, "trials": list(map(renumbered, self.trials))})
+
+    def placebo(self) -> Self:
+        """What attacks that do nothing would have given: each attacked run reports as its clean twin did."""
+        X, twins = self.X.copy(), {run: trial.runs[0] for trial in self.trials for run in trial.runs}
+        for attacked, clean in twins.items():
+            X[slice(*np.searchsorted(self.run, [attacked, attacked + 1]))] = self.X[self.run == clean]
+        return replace(self, X=X, links=lambda run: self.links(twins[run]))
+
+    def with_shuffled_labels(self, seed: int) -> Self:
+        """Labels that say nothing about the rows. Any score above chance on these is a leak."""
+        rng, y = np.random.default_rng([seed, 1]), self.y.copy()  # not the stream of a random split
+        scored = np.flatnonzero(y != UNSCORED)
+        has_swarm_level = any(trial.swarm_rows is not None for trial in self.trials)
+        units = self.moment[scored] if has_swarm_level else scored
+        _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+        y[scored] = rng.permutation(y[scored[first]])[unit_of]
+        return replace(self, y=y)

@@ -1,0 +1,95 @@
+"""The runs of one or more simulated datasets: their twins, their groups, and what their nodes report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
+
+from ...collectors import Dataset
+from ...collectors.dataset.variants import scenario_of
+from ...collectors.measuring.labels import paused_windows
+
+LARGEST_SWARM = 4096
+
+
+def draws_of(seed: int, topology: int) -> str:
+    """Names a topology's random draws. Flights that share them are near copies, whatever their speed or area."""
+    return f"seed {seed}, topology {topology}"
+
+
+class Runs:
+    """In an order that says nothing about them. A run's key is its position."""
+
+    def __init__(self, datasets: Sequence[Dataset], attackers_lie: bool) -> None:
+        self._datasets, self._attackers_lie = datasets, attackers_lie
+        tables = [dataset.runs.assign(source=source) for source, dataset in enumerate(datasets)]
+        self.records: list[dict[Any, Any]] = pd.concat(tables).sample(frac=1, random_state=0).to_dict("records")
+        self.names = [run["run"] for run in self.records]
+        keys = {(run["source"], run["run"]): key for key, run in enumerate(self.records)}
+        self.twins = [keys[run["source"], run["clean_run"]] for run in self.records]
+        self._scenarios = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
+
+        # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
+        numbers = [(run["source"], run["topology"]) for run in self.records]
+        joined = DisjointSet(numbers)
+        for number, run, twin in zip(numbers, self.records, self.twins, strict=True):
+            for mark in (run["fingerprint"], draws_of(self._scenarios[twin].seed, run["topology"])):
+                joined.add(mark)
+                joined.merge(number, mark)
+        first = {n: min(m for m in joined.subset(n) if not isinstance(m, str)) for n in set(numbers)}
+        firsts = sorted(set(first.values()))
+        self.topologies = [topology for _, topology in firsts]
+        self.groups = [firsts.index(first[number]) for number in numbers]
+        self.fingerprints = [{str(m) for m in joined.subset(n) if isinstance(m, str)} for n in firsts]
+
+    def scored(self) -> list[int]:
+        """The attacked runs, and the clean ones that are nobody's twin."""
+        attacked = {key for key, twin in enumerate(self.twins) if key != twin}
+        alone = set(self.twins) - {self.twins[key] for key in attacked}
+        return sorted(attacked | alone, key=lambda key: (self.records[key]["source"], self.names[key]))
+
+    def cell(self, key: int) -> dict[str, Any]:
+        run = self.records[key]
+        columns = ("attack", "attacker_ratio", *self._dataset(key).scenario.sweep)
+        return {name: None if pd.isna(run[name]) else run[name] for name in columns}
+
+    def part(self, table: str, key: int, columns: Sequence[str] | None = None) -> Any:
+        return self._dataset(key).part(table, self.names[key], columns)
+
+    def _dataset(self, key: int) -> Dataset:
+        return self._datasets[self.records[key]["source"]]
+
+    def paused(self, key: int) -> NDArray[np.bool_]:
+        """By window: whether the run's attack was in a pause throughout."""
+        scenario = self._scenarios[self.twins[key]]
+        attack = next((attack for attack in scenario.attacks if attack.name == self.records[key]["attack"]), None)
+        return paused_windows(scenario, attack) if attack else np.zeros(len(scenario.window_ends), bool)
+
+    def ineligible(self, key: int) -> list[int]:
+        """The nodes that could not have been attackers in this run: the ground station and the ends of flows."""
+        if not len(self.records[key]["attackers"]):
+            return []
+        flows = self.part("topologies", self.twins[key], ["flow_sources", "flow_destinations"]).to_pylist()[0]
+        return [0, *flows["flow_sources"], *flows["flow_destinations"]]
+
+    def liars(self, key: int) -> Sequence[int]:
+        return self.records[key]["attackers"] if self._attackers_lie else []
+
+    def client_keys(self, group: Any, node: Any) -> NDArray[np.int32]:
+        return (group * LARGEST_SWARM + node).astype(np.int32)
+
+    def links(self, key: int) -> pd.DataFrame:
+        """What the nodes report, by time and node. A liar reports what it saw in the clean twin."""
+
+        def read(key: int) -> pd.DataFrame:
+            return self.part("links", key).drop_columns(["run", "topology"]).to_pandas()
+
+        links, liars = read(key), self.liars(key)
+        if not len(liars):
+            return links
+        invented = read(self.twins[key])
+        reports = pd.concat([links.loc[~links["node"].isin(liars)], invented.loc[invented["node"].isin(liars)]])
+        return reports.iloc[np.lexsort((reports["node"], reports["time"]))].reset_index(drop=True)

@@ -1,0 +1,77 @@
+"""Setting a task on an imported table."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from ...collectors import Dataset
+from ...core import InputError
+from .problem import Problem, Task, Trial
+
+CLIENTS_WITHOUT_COLUMN = 10
+
+
+def text_code(text: str) -> float:
+    """A number that stands for `text` in every dataset, and that single precision holds exactly."""
+    return float(zlib.crc32(text.casefold().encode()) % 2**24)
+
+
+def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False) -> Problem:
+    """Every row counts once, as in the literature on such tables. A test file is the last group."""
+    if task not in ("detect", "classify"):
+        raise InputError(f"the task {task!r} needs simulated data; an imported table offers detect and classify")
+    source, sizes = dataset.manifest["source"], dataset.runs["rows"].to_numpy()
+    features = [name for name in dataset.features if keep_order_columns or name not in source["order_columns"]]
+    if not features:
+        raise InputError("every column of the table only tells the order of its rows")
+    count = int(sizes.sum())
+    X, texts = np.empty((count, len(features)), np.float32), {}
+    for first in range(0, len(features), 16):  # a few at a time, as they are stored in double precision
+        for offset, (name, column) in enumerate(dataset.table("windows", features[first : first + 16]).items()):
+            if name in source["text_columns"]:
+                codes, distinct = pd.factorize(column)
+                texts[name] = {text_code(text): text for text in distinct}
+                column = np.array([text_code(text) for text in distinct])[codes]
+            X[:, first + offset] = column
+
+    def column_of(role: str) -> pd.Series:
+        return dataset.table("windows", [source[role]])[source[role]]
+
+    rows, run = np.arange(count, dtype=np.int32), np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    y = pd.Index(source["classes"]).get_indexer(pd.Index(column_of("label"))).astype(np.int16)
+    group = np.zeros(count, np.int32)
+    if "group" in source:
+        group[: sizes[0]] = pd.factorize(column_of("group")[: sizes[0]], sort=True)[0]
+    groups = int(group.max()) + 1
+    group[sizes[0] :] = groups
+    client = pd.factorize(column_of("client"), sort=True)[0] if "client" in source else rows % CLIENTS_WITHOUT_COLUMN
+    fingerprints = [{file["fingerprint"]} for file in source["files"].values()]
+    cell = {"attack": "all", "attacker_ratio": None}
+    return Problem(
+        task=task,
+        classes=source["classes"] if task == "classify" else [source["classes"][0], "attack"],
+        features=features,
+        X=X,
+        y=y if task == "classify" else np.minimum(y, 1),
+        run=run,
+        node=np.zeros(count, np.int32),
+        time=(rows - sizes[0] * run + 1).astype(np.float64),
+        group=group,
+        client=client.astype(np.int32),
+        previous=None,
+        moment=rows,
+        draw=rows,
+        trials=[
+            Trial(cell, groups * part, np.flatnonzero(run == part), runs=(part,), malicious_share=None)
+            for part in range(len(sizes))
+        ],
+        run_names=dataset.run_names,
+        topologies=["table"] * groups + ["test file"] * (len(sizes) - 1),
+        fingerprints=fingerprints[:1] * groups + fingerprints[1:],
+        clients=[np.unique(client).astype(np.int32)] * (groups + len(sizes) - 1),
+        federation=None,
+        is_table=True,
+        reserved=run == 1 if len(sizes) > 1 else None,
+        texts=texts,
+    )

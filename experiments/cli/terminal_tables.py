@@ -1,0 +1,40 @@
+"""Results as tables on standard output."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..reporting.overview import SPLITS_IN_WORDS, cell_text, overview
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ROWS = 40
+
+
+def show(table: pd.DataFrame, title: str = "") -> None:
+    drawn = Table(box=box.SIMPLE_HEAD, title=Text(title), title_justify="left", pad_edge=False)
+    for name in table.columns:
+        drawn.add_column(Text(str(name)), overflow="fold")
+    for row in table.itertuples(index=False):
+        drawn.add_row(*(Text(cell_text(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(drawn)
+
+
+def show_facts(facts: Mapping[str, str]) -> None:
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        print(f"{name:<{width}}  {value}")
+
+
+def show_results(results: pd.DataFrame) -> None:
+    """One table per split: the main metrics over all cells, and accuracy by attack."""
+    for split, table in overview(results).items():
+        show(table.head(MOST_ROWS), f"Task {results['task'].iloc[0]}, {SPLITS_IN_WORDS.get(split, split)}")

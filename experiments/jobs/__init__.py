@@ -1,0 +1,1 @@
+"""Flying many runs, on this machine or on a cluster."""

@@ -1,0 +1,60 @@
+"""Which code made a result."""
+
+import platform
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from ...core import source_digest
+
+ROOT = Path(__file__).parents[2]
+LIBRARIES = (
+    "fanetlab",
+    "numpy",
+    "numba",
+    "simpy",
+    "ns3",
+    "pyarrow",
+    "pandas",
+    "torch",
+    "scikit-learn",
+    "flwr",
+)
+ENGINE_SOURCES = {"ns3": ("sim/ns3/*.py", "sim/ns3/*.h"), "simpy": ("sim/kernel/**/*.py",)}
+
+
+def installed(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None
+
+
+def versions() -> dict[str, str]:
+    found = {library: installed(library) for library in LIBRARIES}
+    return {"python": platform.python_version()} | {name: found for name, found in found.items() if found}
+
+
+def digest_of(*patterns: str) -> str:
+    return source_digest(file for pattern in patterns for file in ROOT.glob(pattern))
+
+
+@cache
+def simulator_digest(engine: str) -> str:
+    """Covers all that decides a run's numbers, plug-ins aside. NumPy's random streams may change by release."""
+    sources = (
+        "attacks/*.py",
+        "topologies/**/*.py",
+        "sim/*.py",
+        "collectors/measuring/*.py",
+        "collectors/dataset/run_tables.py",
+        "core/jit/runtime.py",
+    )
+    numpy = ".".join(version("numpy").split(".")[:2])
+    return f"{digest_of(*sources, *ENGINE_SOURCES[engine])} numpy {numpy}"
+
+
+@cache
+def detector_digest() -> str:
+    libraries = [installed(name) for name in ("torch", "scikit-learn", "flwr", "numpy")]
+    return f"{digest_of('detectors/**/*.py', 'experiments/pipeline/fits.py')} {libraries}"

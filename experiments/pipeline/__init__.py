@@ -1,0 +1,1 @@
+"""From an experiment to trained and scored models."""

@@ -1,0 +1,183 @@
+"""One unit of an experiment: train one model and score it. Units run in workers, and each result is kept."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...collectors import Dataset
+from ...core import InputError, Plugin, entry_point_digests, object_digest, plugin_members
+from ...detectors import Catalogue, Model
+from ...detectors.evaluation.fitting import Supply, fit_detector
+from ...detectors.evaluation.scoring import score_detector
+from ...detectors.evaluation.splits import Split, SplitKind
+from ...detectors.preprocessing.preprocessed import Prepared
+from ...detectors.tasks.locate_problem import locate_problem
+from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Task, Trial
+from ...detectors.tasks.swarm_problem import swarm_problem
+from ...detectors.tasks.table_problem import table_problem
+from ..jobs.provenance import detector_digest, versions
+from .experiment import DetectorSpec, Evaluation
+from .seen import row_sketch, seen_groups
+
+
+def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
+    return Catalogue(plugin_members(plugins, "fanetlab.detectors"))
+
+
+def pose(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
+    """The task on one dataset, or on several simulated ones together."""
+    if evaluation.over_swarm and (task == "locate" or datasets[0].is_imported):
+        raise InputError("over_swarm applies to windows of simulated data, and so neither to `locate` nor to a table")
+    if not any(dataset.is_imported for dataset in datasets):
+        if task == "locate":
+            return locate_problem(datasets, evaluation.attackers_lie)
+        return swarm_problem(datasets, task, evaluation.attackers_lie, evaluation.over_swarm)
+    if len(datasets) > 1:
+        raise InputError("only simulated datasets can be trained on together")
+    return table_problem(datasets[0], task, evaluation.keep_order_columns)
+
+
+def scopes_of(cells: Sequence[dict[str, Any]], train_on: str) -> list[dict[str, Any]]:
+    """For each model that is trained, the keys that its cells share."""
+    keys = {"pooled": (), "per_attack": ("attack",), "per_cell": tuple(cells[0])}[train_on]
+    return list({json.dumps(scope := {key: cell[key] for key in keys}): scope for cell in cells}.values())
+
+
+def train_model(
+    dataset: Dataset,
+    problem: Problem,
+    trials: Sequence[Trial],
+    side: Mask,
+    spec: DetectorSpec,
+    evaluation: Evaluation,
+    catalogue: Catalogue,
+    repeat: int = 0,
+) -> tuple[Model, float]:
+    """The model, and the CPU seconds that its training took."""
+    detector = catalogue.make(spec.type, spec.settings, evaluation.seed + repeat)
+    rows = (spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows)
+    supply = Supply(*rows, evaluation.seed, spec.select, spec.keep)
+    fitted, seconds = fit_detector(detector, problem, trials, side, supply)
+    groups = np.flatnonzero(np.bincount(problem.group[side]))
+    trained, weight = problem.rows_of(trials, side, to_train=True)
+    card = {
+        "detector": spec.name or spec.type,
+        "options": json.loads(json.dumps(spec.model_dump(exclude_defaults=True), default=repr)),
+        "task": problem.task,
+        "classes": problem.classes,
+        "features": problem.features,
+        "trained_on": sorted(set().union(*(problem.fingerprints[group] for group in groups))),
+        "row_sketch": row_sketch(problem, side) if problem.is_table else "",
+        "majority": int(np.bincount(problem.y[trained], weight / weight.sum()).round(6).argmax()),
+        "evaluation": evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
+        "dataset": dataset.identity,
+        "engine": dataset.engine,
+        "scenario": dataset.manifest.get("scenario"),
+        "versions": versions(),
+    }
+    return Model(fitted, card), seconds
+
+
+def in_models_terms(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Prepared]:
+    """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
+    problem = pose([dataset], model.card["task"], evaluation.model_copy(update={"keep_order_columns": True}))
+    if missing := [name for name in model.detector.columns_ if name not in problem.features]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
+    if odd := [
+        name for name in model.detector.columns_ if (name in problem.texts) != (name in model.detector.indicators_)
+    ]:
+        raise InputError(f"the column {odd[0]!r} holds text in only one of the dataset and the model's training data")
+    known = model.card["classes"]
+    classes = [*known, *(name for name in problem.classes[1:] if name not in known)]
+    renumbered = np.array([0, *(classes.index(name) for name in problem.classes[1:]), UNSCORED], np.int16)
+    return replace(problem, classes=classes, y=renumbered[problem.y]), model.detector.with_classes(len(classes))
+
+
+@dataclass(frozen=True)
+class Fit:
+    datasets: tuple[Path, ...]
+    identity: str
+    """Of all its data."""
+    task: Task
+    spec: DetectorSpec
+    evaluation: Evaluation
+    plugins: tuple[Plugin, ...]
+    split: SplitKind
+    fold: int
+    repeat: int
+    scope: dict[str, Any] = field(default_factory=dict)
+    """The keys that a cell must have to be trained on and scored."""
+    model_folder: Path | None = None
+    """Where its model belongs, if it is one of those that are kept."""
+    tests: dict[str, Path] = field(default_factory=dict)
+    """Other datasets to score on, by name."""
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that could change the result."""
+        decides = [
+            self.identity,
+            self.task,
+            self.spec.model_dump(exclude={"name"}),
+            self.evaluation.model_dump(exclude={"split", "seeds"}),
+            [plugin.digest() for plugin in self.plugins],
+            entry_point_digests("fanetlab.detectors"),
+            [self.split, self.fold, self.repeat, self.scope, list(self.tests)],
+            detector_digest(),
+        ]
+        return hashlib.sha256(json.dumps(decides, sort_keys=True, default=object_digest).encode()).hexdigest()[:20]
+
+    def __str__(self) -> str:
+        return " ".join([self.spec.name, *map(str, self.scope.values()), f"({self.split} {self.fold + 1})"])
+
+
+@lru_cache(maxsize=1)
+def posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
+    datasets = [Dataset(folder) for folder in folders]
+    return datasets[0], pose(datasets, task, Evaluation.model_validate_json(evaluation_json))
+
+
+def carry_out(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
+    """The outcome as plain data; and the model's files, or why there are none."""
+    evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
+    dataset, problem = posed(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
+    trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
+    training, test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).sides(problem, fit.fold)
+    model, seconds = train_model(dataset, problem, trials, training, fit.spec, evaluation, catalogue, fit.repeat)
+    scores = score_detector(model.detector, problem, trials, test)
+    for name, folder in fit.tests.items():
+        other = Dataset(folder)
+        there, detector = in_models_terms(model, other, evaluation)
+        if seen_groups(model, there).any():
+            raise InputError(f"test_on: {name} has flights that the model was trained on")
+        found = score_detector(detector, there, there.trials, there.trainable)
+        scores.records += [record | {"test": name, "engine": other.engine} for record in found.records]
+        scores.microseconds_per_row = found.microseconds_per_row
+    if not scores.records:
+        raise InputError("the test side has no rows to score; raise evaluation.test_share, or add data")
+    if evaluation.robustness and fit.spec.type != "majority" and not fit.tests:
+        from ...detectors.evaluation.robustness import Adversary, score_robustness
+
+        adversary = Adversary(**dict(evaluation.robustness), seed=evaluation.seed)
+        scores.records += score_robustness(model.detector, problem, trials, training, test, adversary)
+    outcome = {
+        "scores": scores.records,
+        "costs": {"training_seconds": seconds, "microseconds_per_row": scores.microseconds_per_row}
+        | model.detector.costs(),
+        "tallies": {level: {name: part.tolist() for name, part in of.items()} for level, of in scores.tallies.items()},
+        "classes": problem.classes,
+        "findings": model.detector.findings(),
+    }
+    if not fit.model_folder:
+        return outcome, None
+    try:
+        return outcome, Model(model.detector, model.card | {"fit": fit.key}).files(catalogue.own_classes)
+    except InputError as error:
+        return outcome | {"unsaved": True}, str(error)

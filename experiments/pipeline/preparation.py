@@ -1,0 +1,128 @@
+"""From an experiment to the list of its trainings, checked before anything flies."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...collectors import Dataset
+from ...collectors.dataset.reader import part_path
+from ...core import InputError, PluginsLike, read_plugins, source_digest
+from ...core.tables.cell_types import decimal_mark, typed
+from ...core.tables.reading import read_cells
+from ...detectors.evaluation.splits import Split, SplitKind
+from ...detectors.tasks.runs import Runs
+from ...topologies import Plan, load_scenario
+from .experiment import Experiment
+from .fits import Fit, catalogue_of, scopes_of
+
+
+class Preparation:
+    """An experiment that has passed every check that needs no flying or training."""
+
+    def __init__(self, experiment: Experiment, plugins: PluginsLike = ()) -> None:
+        self.experiment, scenario = experiment, load_scenario(experiment.scenario)
+        names = read_plugins(experiment.plugins, plugins)
+        self.plugins = read_plugins(scenario.plugins, names)
+        catalogue = catalogue_of(self.plugins)
+        for spec in experiment.detectors:
+            catalogue.make(spec.type, spec.settings)
+        self.published = {"published": _read_published(Path(experiment.published))} if experiment.published else {}
+        self.source = Dataset(experiment.dataset) if experiment.dataset else Plan(scenario, names)
+        _, groups, usual = _layout(self.source)
+        self.splits: tuple[SplitKind, ...] = experiment.evaluation.split or (() if experiment.test_on else (usual,))
+        self.others = self._plan_others(names)
+        """By `transfer` or `retrained`, then by name: the datasets of `test_on` to score on and to retrain on."""
+        for split in self.splits:
+            Split(split, experiment.evaluation.folds).count(groups)
+
+    def _plan_others(self, plugins: PluginsLike) -> dict[str, dict[str, Plan]]:
+        experiment = self.experiment
+        if not experiment.test_on:
+            return {}
+        if experiment.evaluation.train_on != "pooled" or (isinstance(self.source, Dataset) and self.source.is_imported):
+            raise InputError("test_on needs simulated data and `train_on: pooled`")
+        base = self.source.scenario
+        if isinstance(self.source, Dataset):  # what a dataset says of plug-ins is never acted on
+            base = base.changed({"plugins": []})
+        return {
+            purpose: {
+                name: Plan(base.changed(changes, f"test_on: {name}").reseeded(step), plugins)
+                for name, changes in experiment.test_on.items()
+            }
+            for step, purpose in enumerate(("transfer", "retrained") if experiment.retrain else ("transfer",), 1)
+        }
+
+    def fits(self, dataset: Dataset, others: Mapping[str, Mapping[str, Dataset]], models: Path) -> list[Fit]:
+        experiment, evaluation = self.experiment, self.experiment.evaluation
+        cells, groups, _ = _layout(dataset)
+        scopes, identity_of = scopes_of(cells, evaluation.train_on), cache(_identity)
+        splits: list[Any] = [*self.splits, *others]
+        fits = []
+        for (label, given), split in itertools.product(experiment.contestants.items(), splits):
+            tests = others["transfer"] if split in others else {}
+            training = [dataset, *(others[split].values() if split == "retrained" else ())]
+            identity = " ".join(map(identity_of, (*training, *tests.values())))
+            spec, folds = given.model_copy(update={"name": label}), Split(split, evaluation.folds).count(groups)
+            common = (
+                tuple(data.folder for data in training),
+                identity,
+                experiment.task,
+                spec,
+                evaluation,
+                self.plugins,
+            )
+            for fold, repeat, scope in itertools.product(range(folds), range(evaluation.seeds), scopes):
+                is_kept = (split, fold, repeat) == (splits[0], 0, 0) and label != "majority"
+                folder = (
+                    models / _file_name(label) / _file_name("-".join(map(str, scope.values()))) if is_kept else None
+                )
+                fits.append(Fit(*common, split, fold, repeat, scope, folder, {n: t.folder for n, t in tests.items()}))
+        return fits
+
+
+def _identity(dataset: Dataset) -> str:
+    """Covers the rows themselves, which may have been edited since the dataset was made."""
+    files = (part_path(dataset.folder, table, run) for table in ("windows", "links") for run in dataset.run_names)
+    return f"{dataset.identity}-{source_digest(file for file in files if file.exists())}"
+
+
+def _read_published(path: Path) -> pd.DataFrame:
+    cells = read_cells(path, ["detector"]).rename(columns=str.lower)
+    if missing := {"attack", "attacker_ratio", "metric", "value"} - set(cells.columns):
+        raise InputError(f"{path} lacks the columns {', '.join(sorted(missing))}")
+    cells, mark = (
+        cells.assign(attack=cells["attack"].str.lower(), metric=cells["metric"].str.lower()),
+        decimal_mark(cells),
+    )
+    return pd.DataFrame({name: typed(cells[name], mark)[0] for name in cells.columns})
+
+
+def _layout(source: Dataset | Plan) -> tuple[list[dict[str, Any]], int, SplitKind]:
+    """The data's cells, if it exists yet; its number of groups; and its default split."""
+    if isinstance(source, Dataset) and source.is_imported:
+        described = source.manifest["source"]
+        groups = (
+            source.table("windows", [described["group"]], ["table"]).nunique().item() if "group" in described else 1
+        )
+        return [{"attack": "all"}], groups, Split.usual(groups, True, "test" in described["files"])
+    scenario = source.scenario
+    if not scenario.attacks:
+        raise InputError("the data has only one class, as its scenario has no attacks; a detector needs both")
+    if scenario.window_ends[-1] - scenario.window < scenario.warmup and not scenario.sweep:
+        raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
+    if isinstance(source, Plan):
+        return [], scenario.topologies, "topology"
+    runs = Runs([source], attackers_lie=False)
+    return [runs.cell(key) for key in runs.scored()], len(runs.topologies), "topology"
+
+
+def _file_name(label: str) -> str:
+    """The label itself if it is harmless, and otherwise something like it that no other label gives."""
+    safe = re.sub(r"[^\w.-]+|^\.+", "_", label)[:80]
+    return safe if safe == label else f"{safe.strip('_')}-{hashlib.sha256(label.encode()).hexdigest()[:6]}"

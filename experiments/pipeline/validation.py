@@ -1,0 +1,148 @@
+"""Training one detector, and trying a saved one on other data."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...collectors import Dataset
+from ...collectors.dataset.export import OutputFile
+from ...core import InputError, PluginsLike, read_plugins
+from ...detectors import Detector, Model, summarise
+from ...detectors.detector import Majority
+from ...detectors.evaluation.scoring import score_detector
+from ...detectors.saving.model import check_model_folder, write_model
+from ...topologies import Plan, Scenario
+from ..jobs.console import say
+from ..jobs.generation import generate
+from .experiment import DetectorSpec, Evaluation, Experiment
+from .fits import catalogue_of, in_models_terms, pose, train_model
+from .seen import seen_groups, unseen
+
+DatasetLike = Dataset | str | Path
+ModelLike = Model | str | Path
+
+
+def train(
+    dataset: DatasetLike,
+    detector: str | Mapping[str, Any] | Any = "central",
+    output: str | Path | None = None,
+    *,
+    task: str = "detect",
+    also: Iterable[DatasetLike] = (),
+    evaluation: Mapping[str, Any] | None = None,
+    plugins: PluginsLike = (),
+) -> Model:
+    """Fit one detector on all topologies of `dataset`, and save it in the folder `output` if given.
+
+    `detector` is a name, a mapping with `type` and options, a `Detector`, or a scikit-learn classifier.
+    `also` are further simulated datasets to train on.
+    `evaluation` holds keys of an experiment's section of that name, such as `clients` or `seed`.
+    """
+    catalogue = catalogue_of(read_plugins(plugins))
+    if not isinstance(detector, str | Mapping):
+        name = type(detector).__name__.lower()
+        catalogue.detectors[name], catalogue.own_classes = detector, [*catalogue.own_classes, type(detector)]
+        detector = name
+    settings = Experiment.parse({"task": task, "detectors": detector, "evaluation": evaluation})
+    spec: DetectorSpec = settings.detectors[0]
+    catalogue.make(spec.type, spec.settings)
+    if output:
+        check_model_folder(Path(output))
+    dataset = Dataset.of(dataset)
+    problem = pose([dataset, *map(Dataset.of, also)], settings.task, settings.evaluation)
+    model = train_model(dataset, problem, problem.trials, problem.trainable, spec, settings.evaluation, catalogue)[0]
+    if output:
+        write_model(Path(output), model.files(catalogue.own_classes))
+    return model
+
+
+def evaluate(
+    model: ModelLike,
+    dataset: DatasetLike | None = None,
+    *,
+    fresh: int | None = None,
+    include_seen: bool = False,
+    engine: str | None = None,
+    jobs: int | None = None,
+    plugins: PluginsLike = (),
+) -> pd.DataFrame:
+    """Score `model` on flights that it has not seen, and return rows like those of `results.csv`.
+
+    With `fresh`, that many new topologies are flown from the scenario of `dataset` or else of the
+    model's training data, by default on the same engine.
+    """
+    plugins = read_plugins(plugins)
+    model = open_model(model, plugins)
+    if fresh is None:
+        if dataset is None:
+            raise InputError("give a dataset to evaluate on, or --fresh N to fly new topologies")
+        return summarise(score_model(model, Dataset.of(dataset), include_seen))
+    described = Dataset.of(dataset).manifest.get("scenario") if dataset else model.card.get("scenario")
+    if not described:
+        raise InputError("--fresh needs simulated data, and this is an imported table")
+    # What a model or dataset says of plug-ins is never acted on.
+    scenario = Scenario.parse(described | {"plugins": [], "topologies": fresh} | ({"engine": engine} if engine else {}))
+    with tempfile.TemporaryDirectory() as folder:
+        flown = generate(Plan(unseen(scenario, model), plugins), Path(folder), jobs)
+        return summarise(score_model(model, flown))
+
+
+def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> pd.DataFrame:
+    """Scores per topology, with those of `majority`."""
+    problem, detector = in_models_terms(model, dataset, Evaluation.parse(model.card.get("evaluation", {})))
+    seen = seen_groups(model, problem) & (not include_seen)
+    if seen.all():
+        what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"
+        what, way = ("most rows of this table", "another table") if problem.is_table else (what, way)
+        raise InputError(
+            f"the model was trained on {what}, so its scores would flatter it; use {way}, or --include-seen"
+        )
+    if seen.any() and not problem.is_table:
+        say(f"left out {seen.sum()} of {len(seen)} topologies, which the model was trained on (see --include-seen)")
+    side = ~seen[problem.group]
+    contestants: dict[str, Detector] = {model.card["detector"]: detector}
+    # The first release did not record it. In simulated data it is always the benign class.
+    if (majority := model.card.get("majority", None if problem.is_table else 0)) is not None:
+        chance = contestants["majority"] = Majority()
+        chance.answer_ = np.eye(len(problem.classes))[majority]
+    keys = {"task": problem.task, "split": "seen" if include_seen else "unseen"}
+    return pd.DataFrame(
+        {"detector": label} | keys | record | {"engine": dataset.engine, "dataset": dataset.identity}
+        for label, contestant in contestants.items()
+        for record in score_detector(contestant, problem, problem.trials, side).records
+    )
+
+
+def predict(
+    model: ModelLike,
+    dataset: DatasetLike,
+    output: str | Path | None = None,
+    *,
+    plugins: PluginsLike = (),
+) -> pd.DataFrame:
+    """The model's `score` (its belief in an attack) and `prediction` for each row as it was recorded.
+
+    The result is also written to `output`, a `.csv` or `.parquet` file.
+    """
+    model, dataset, file = open_model(model, plugins), Dataset.of(dataset), OutputFile(output) if output else None
+    problem, detector = in_models_terms(model, dataset, Evaluation(attackers_lie=False))
+    names = np.array(problem.run_names)
+    rows = np.argsort(names.argsort().argsort()[problem.run], kind="stable")
+    answer = detector.predict_proba(*problem.present(rows, np.ones(len(rows), bool)))
+    table = problem.describe(rows).assign(
+        score=1 - answer[:, 0],
+        prediction=pd.Categorical.from_codes(answer.argmax(axis=1), pd.Index(problem.classes)),
+    )
+    if len(model.card["classes"]) > 2:
+        table[[f"p_{name}" for name in model.card["classes"]]] = answer[:, : len(model.card["classes"])]
+    if file:
+        file.write([table])
+    return table
+
+
+def open_model(model: ModelLike, plugins: PluginsLike = ()) -> Model:
+    return model if isinstance(model, Model) else Model.load(model, catalogue_of(read_plugins(plugins)).own_classes)

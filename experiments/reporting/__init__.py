@@ -1,0 +1,1 @@
+"""The report, with its figures and tables."""

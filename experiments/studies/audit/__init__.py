@@ -1,0 +1,1 @@
+"""Looking for what makes a score look better than it is."""

@@ -1,0 +1,1 @@
+"""AODV. Section numbers refer to RFC 3561."""

@@ -1,0 +1,1 @@
+"""The kernel's state, pools, events, packets and positions."""

@@ -1,0 +1,83 @@
+"""Everything that the kernel remembers. Times are integer nanoseconds."""
+
+import numpy as np
+
+from ....collectors.measuring.observations import LOG_ENTRY, ROUTE
+from ....core.jit.runtime import Tables, record_type, table
+from ....topologies import Aodv
+
+MICROSECOND = 1_000
+MILLISECOND = 1_000_000
+NONE = 0
+"""The end of a linked list. Row 0 of `packets` and of `cells` is never used."""
+
+
+def _integers(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, "i8")
+
+
+STATUS = record_type(
+    **_integers("now", "events", "logged", "drawn", "next_flood", "hooked_packet", "hooked_node"),
+    **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start"),
+    reserve="i8",  # how many rows of each pool one event may need
+    short_of_room="?",
+)
+PHY = record_type(
+    range="f8", rate_mbps="f8", slots_per_ns="f8", **_integers("slot", "difs", "ack_duration", "packet_size")
+)
+EVENT = record_type(key="i8", subject="i8")
+CELL = record_type(value="i4", next="i4")
+LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i8")
+RECEPTION = record_type(hazard="f8", delay="i8", node="i8")
+
+PACKET = record_type(
+    **_integers("next", "queued_at", "sender", "receiver"),  # this hop
+    **_integers("source", "target", "ttl", "payload"),  # the IP header
+    **_integers("kind", "origin", "destination", "sequence", "hops"),
+    **_integers("origin_sequence", "flood", "lifetime", "unreachable"),
+    **dict.fromkeys(("sequence_known", "wants_ack", "relayed", "delivered"), "?"),
+)
+
+RADIO = record_type(
+    **_integers("busy_from", "busy_until", "signal_until", "eifs_until"),
+    **_integers("locked_from", "locked_until", "locked_sender", "locked_row", "interferers", "interfered_until"),
+    **_integers("slots", "backoff_from", "access_at", "failures", "attempts"),
+    **_integers("queue_head", "queue_tail", "queued", "audience"),
+    contending="?",
+    exchanging="?",
+)
+
+ROUTER = record_type(
+    **_integers("sequence", "last_broadcast", "neighbour_list", "check_neighbours_at", "buffer", "buffered"),
+    **_integers("limited_second", "requests", "errors", "hooks"),
+    check_pending="?",
+)
+
+
+class Net(Tables):
+    status = table(STATUS, 0)
+    phy = table(PHY, 0)
+    aodv = table(record_type(**_integers(*Aodv.model_fields)), 0)
+    hazards = table(np.float64)  # loss per nanosecond of overlap, by number of interferers
+    argument = table(np.int64)  # a list that Python passes to a command
+
+    flights = table(np.float64, 2)  # by second, then x, y, z of each node
+    legs = table(LEG)
+    nearby = table(np.int16, 2)  # who may come within range during this second
+    in_range = table(RECEPTION)  # scratch: who hears the frame that is being sent
+    audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
+    radios = table(RADIO)
+
+    routers = table(ROUTER)
+    routes = table(ROUTE, 2)
+    neighbours = table(np.int64, 2)  # when each neighbour counts as lost; 0 if it is not listed
+    retry_at = table(np.int64, 2)  # when each search times out
+
+    # Pools, which Python enlarges between events.
+    events = table(EVENT)
+    packets = table(PACKET)
+    cells = table(CELL)
+    log = table(LOG_ENTRY)
+    draws = table(np.float64)
+    flood_expiry = table(np.int64)
+    flood_seen = table(np.bool_, 2)

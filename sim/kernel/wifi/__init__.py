@@ -1,0 +1,1 @@
+"""802.11b: the radio, and access to the medium."""

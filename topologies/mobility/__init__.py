@@ -1,0 +1,1 @@
+"""How the UAVs fly: by a model, or along recorded tracks."""

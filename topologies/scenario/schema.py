@@ -1,0 +1,283 @@
+"""The scenario schema."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from decimal import ROUND_HALF_UP, Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
+from ...core.yaml_file import locate, read_mapping
+from .aodv import Aodv
+from .own_classes import PluginList, with_classes_as_plugins
+
+PRESETS = Path(__file__).parent / "presets"
+MAX_NODE_SECONDS = 20_000_000
+Metres = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Mobility(Section):
+    """How the UAVs fly."""
+
+    model: Annotated[Literal["gauss_markov", "random_waypoint", "formation", "file"], AnyCase] = "gauss_markov"
+    """The mobility model."""
+    speed: Annotated[float, Field(ge=0, le=1000)] = 100.0
+    """Mean speed in m/s."""
+    alpha: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Field(min_length=1, max_length=2), OneOrMany] = (
+        0.25,
+        0.7,
+    )
+    """Gauss-Markov memory from 0 to 1: one value, or a range that each UAV draws from."""
+    pause: Annotated[float, Field(ge=0)] = 0.0
+    """`random_waypoint` and `formation`: seconds of hovering at each waypoint."""
+    groups: Annotated[int, Field(ge=1, le=2000)] = 5
+    """`formation`: the number of groups."""
+    spread: Metres = 3000.0
+    """`formation`: the side of the box in which a group's members drift."""
+    files: Annotated[tuple[str, ...], OneOrMany] = ()
+    """`file`: ns-2 movement files, or tables with the columns time, x, y and perhaps z and node."""
+    scatter: bool = False
+    """`file`: give each UAV a copy of a track at a random place, so that every topology differs."""
+
+    @model_validator(mode="after")
+    def _files_go_with_their_model(self) -> Self:
+        if bool(self.files) != (self.model == "file"):
+            raise ValueError("`model: file` and `files` go together")
+        return self
+
+
+class Radio(Section):
+    """802.11b in ad hoc mode."""
+
+    range: Annotated[float, Field(gt=0, le=30_000)] = 3000.0
+    """Metres within which a frame is heard, and interferes."""
+    rate_mbps: float = 11.0
+    """1, 2, 5.5 or 11, for broadcast and unicast alike."""
+
+    @field_validator("rate_mbps")
+    @classmethod
+    def _is_dsss_rate(cls, rate: float) -> float:
+        if rate not in (1, 2, 5.5, 11):
+            raise ValueError(f"802.11b sends at 1, 2, 5.5 or 11 (got {rate:g})")
+        return rate
+
+    @property
+    def slot_us(self) -> int:
+        """802.11b's 20 µs, stretched past 3 km so that an ACK can return in time, as real radios do."""
+        return max(20, math.ceil(2 * self.range / 300))
+
+
+class Traffic(Section):
+    """UDP flows at a constant rate."""
+
+    connections: Annotated[int, Field(ge=0, le=2000)] = 10
+    """Number of flows."""
+    to_ground: Annotated[int, Field(ge=0)] = 2
+    """How many of them end at the ground station; at most all of them."""
+    packet_size: Annotated[int, Field(ge=4, le=2268)] = 512
+    """Payload in bytes."""
+    packets_per_second: Annotated[float, Field(ge=0.001, le=2000)] = 1.0
+    """Rate of each flow while it sends."""
+    on_for: Annotated[float, Field(ge=0.1)] = 10.0
+    """With `off_for`: the mean seconds for which a flow sends."""
+    off_for: Annotated[float, Field(ge=0)] = 0.0
+    """The mean seconds of its pauses. Both are exponential; 0 means no pauses."""
+
+    @property
+    def ground_flows(self) -> int:
+        return min(self.to_ground, self.connections)
+
+    @property
+    def endpoints(self) -> int:
+        """How many UAVs the flows take when none serves two."""
+        return 2 * self.connections - self.ground_flows
+
+
+class AttackSpec(Entry):
+    """An attack and when it is on. Further keys are the attack's own settings."""
+
+    type: Annotated[str, AnyCase]
+    """A built-in attack, a plug-in's, or `mixed`."""
+    name: Annotated[str, AnyCase] = ""
+    """Its label in the tables, to tell two settings of one type apart. Default: the type."""
+    start: Annotated[float, Field(ge=0)] = 0.0
+    """Second at which it begins."""
+    stop: Annotated[float, Field(gt=0)] | None = None
+    """Second at which it ends. Default: the end of the run."""
+    on_for: Annotated[float, Field(ge=0.01)] | None = None
+    """With `off_for`: seconds of attack between pauses."""
+    off_for: Annotated[float, Field(ge=0.01)] | None = None
+    """Seconds of each pause. All attackers pause together."""
+    of: tuple["AttackSpec", ...] = ()
+    """For `mixed`: attacks that are dealt out to the attackers in turn."""
+
+    @classmethod
+    def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values | {"name": values.get("name") or values.get("type", "")}
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.stop is not None and self.stop <= self.start:
+            raise ValueError(f"{self.name} stops at {self.stop:g} s, not after its start at {self.start:g} s")
+        if (self.on_for is None) != (self.off_for is None):
+            raise ValueError(f"{self.name} needs both on_for and off_for, or neither")
+        if bool(self.of) != (self.type == "mixed") or (self.of and self.settings):
+            raise ValueError("`type: mixed` and `of: [attack, attack]` go together; settings belong inside `of`")
+        if any(part.of or part.start or part.stop or part.on_for for part in self.of):
+            raise ValueError(f"the attacks in {self.name} share its schedule, and cannot have one of their own")
+        if self.name == "all" or self.name == "none" or not re.fullmatch(r"\w{1,60}", self.name):
+            raise ValueError(f"{self.name!r} cannot name an attack; use up to 60 letters, digits and _")
+        return self
+
+    @property
+    def parts(self) -> tuple["AttackSpec", ...]:
+        """The attacks that its attackers run."""
+        return self.of or (self,)
+
+
+class Scenario(Section):
+    """A swarm, its traffic and its attackers. Every key is optional; the defaults are `swarm50`."""
+
+    engine: Annotated[Literal["auto", "ns3", "simpy"], AnyCase] = "auto"
+    """`auto` takes ns-3 where it loads, and `simpy` otherwise."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
+    """Decides flights, flows and attackers."""
+    stream: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Another value repeats the same flights with other backoffs and jitter."""
+    topologies: Annotated[int, Field(ge=1, le=10_000)] = 10
+    """Independent sets of flights and flows."""
+    uavs: Annotated[int, Field(ge=2, le=2000)] = 50
+    """UAVs, besides the ground station, which is node 0 at the centre."""
+    area: tuple[Metres, Metres, Metres] = (12000.0, 12000.0, 300.0)
+    """Length, width and height in metres."""
+    duration: Annotated[float, Field(gt=0, le=86_400)] = 1800.0
+    """Seconds per run. Only whole windows are reported."""
+    window: Annotated[float, Field(ge=0.1)] = 5.0
+    """Seconds per row of features."""
+    warmup: Annotated[float, Field(ge=0)] = 30.0
+    """Seconds that are recorded, but neither trained on nor scored."""
+    mobility: Mobility = Field(default_factory=Mobility)
+    radio: Radio = Field(default_factory=Radio)
+    traffic: Traffic = Field(default_factory=Traffic)
+    aodv: Aodv = Field(default_factory=Aodv)
+    attacks: Annotated[tuple[AttackSpec, ...], OneOrMany] = Field(
+        default=("sinkhole", "blackhole", "flooding"), validate_default=True
+    )  # pyright: ignore[reportAssignmentType]
+    """Names, or mappings with `type`. Each topology also gets one clean run; `[]` gives only those."""
+    attacker_ratios: Annotated[tuple[Annotated[float, Field(ge=0, le=1), OrPercent], ...], OneOrMany] = (
+        0.05, 0.10, 0.15, 0.20, 0.25,
+    )  # fmt: skip
+    """Shares of the UAVs that attack, such as 0.1 or 10%."""
+    sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
+    """Dotted keys and their values. Every combination is flown."""
+    plugins: PluginList = ()
+    """Python files or modules with your own attacks."""
+    allow_disconnected: bool = False
+    """Fly even if under 5% of the pairs of nodes have a path."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_classes(cls, given: Any) -> Any:
+        return with_classes_as_plugins(given, "attacks", "sweep")
+
+    @field_validator("area", mode="before")
+    @classmethod
+    def _has_three_sides(cls, area: Any) -> Any:
+        if not isinstance(area, list | tuple) or len(area) != 3:
+            raise ValueError(f"give [length, width, height] in metres, with no thousands separators (got {area!r})")
+        return area
+
+    @field_validator("attacks", mode="before")
+    @classmethod
+    def _skip_none(cls, attacks: Any) -> Any:
+        if isinstance(attacks, str | list | tuple):
+            listed = [attacks] if isinstance(attacks, str) else attacks
+            return [attack for attack in listed if plain_name(attack) != "none"]
+        return attacks
+
+    @field_validator("attacker_ratios")
+    @classmethod
+    def _sorted_without_clean(cls, ratios: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(ratios) - {0}))
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _flatten(cls, sweep: Any) -> Any:
+        return _dotted(sweep or {}) if sweep is None or isinstance(sweep, Mapping) else sweep
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.duration < self.window:
+            raise ValueError(f"duration ({self.duration:g} s) is under one window ({self.window:g} s)")
+        if self.nodes * self.duration / min(self.window, 1) > MAX_NODE_SECONDS:
+            raise ValueError(f"nodes × duration is past the limit of {MAX_NODE_SECONDS:,} per run")
+        for name, count in Counter(attack.name for attack in self.attacks).items():
+            if count > 1:
+                raise ValueError(f"attacks: {name!r} is listed twice; give each a `name` of its own")
+        if self.attacks and not self.attacker_ratios:
+            raise ValueError("attacker_ratios: give a ratio above 0, or `attacks: []` for clean runs only")
+        return self
+
+    @property
+    def nodes(self) -> int:
+        return self.uavs + 1
+
+    @property
+    def window_ends(self) -> list[float]:
+        window = Decimal(str(self.window))
+        return [float(window * (n + 1)) for n in range(int(Decimal(str(self.duration)) // window))]
+
+    def attacker_count(self, ratio: float) -> int:
+        """`ratio` of the UAVs, halves rounded up."""
+        return int((Decimal(str(ratio)) * self.uavs).to_integral_value(ROUND_HALF_UP))
+
+    def changed(self, changes: Mapping[str, Any], source: str = "") -> Self:
+        """A copy with dotted keys set, such as `{"radio.range": 2000, "attacks.flooding.burst": 5}`."""
+        scenario = self
+        # One validation for all plain keys, as they may only make sense together; but an attack's
+        # settings can be addressed only once a new list of attacks has been spelt out.
+        for of_attacks in (False, True):
+            some = {key: changes[key] for key in changes if plain_name(key).startswith("attacks.") == of_attacks}
+            if some:
+                values = scenario.model_dump(mode="json") | {"plugins": scenario.plugins}  # JSON holds no class
+                scenario = self.parse(with_changes(values, some), source)
+        return scenario
+
+    def reseeded(self, step: int) -> Self:
+        """The same scenario with other flights, far from the seeds that people type."""
+        return self.changed({"seed": (self.seed + 1_000_003 * step) % 2**63})
+
+    def anchored(self, folder: Path) -> Self:
+        """A copy whose relative file names start at `folder`, where the scenario was written."""
+        files = tuple(str((folder / str(p)).resolve()) if str(p).endswith(".py") else p for p in self.plugins)
+        tracks = tuple(str((folder / name).resolve()) for name in self.mobility.files)
+        return self.model_copy(
+            update={"plugins": files, "mobility": self.mobility.model_copy(update={"files": tracks})}
+        )
+
+
+def _dotted(sweep: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in sweep.items():
+        name = prefix + plain_name(str(key))
+        flat |= _dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+ScenarioLike = Scenario | Mapping[str, Any] | str | Path
+
+
+def load_scenario(source: ScenarioLike = "swarm50", changes: Mapping[str, Any] | None = None) -> Scenario:
+    """A scenario from a preset's name, a YAML file or a mapping, with dotted `changes`. Runs no plug-in."""
+    if isinstance(source, Scenario):
+        scenario = source
+    elif isinstance(source, Mapping):
+        scenario = Scenario.parse(source, "scenario")
+    else:
+        path = locate(source, (PRESETS,), "scenario")
+        scenario = Scenario.parse(read_mapping(path), str(source)).anchored(path.parent)
+    return scenario.changed(changes or {})
