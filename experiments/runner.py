@@ -18,7 +18,7 @@ from .jobs.generation import generate
 from .jobs.provenance import digest_of, versions
 from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
-from .pipeline.fits import Fit, carry_out, posed
+from .pipeline.fits import Fit, cached_problem, run_fit
 from .pipeline.preparation import Preparation
 from .pipeline.result_folder import ResultFolder
 from .reporting.report import remove_report, report
@@ -56,7 +56,7 @@ def run(
     with sole_writer(folder):
         results_in.begin(models)
         findings = _audit_once(dataset, fits[0], results_in)
-        scores = _scores(fits, _carry_out_all(fits, results_in, core_count(jobs)), dataset)
+        scores = _scores(fits, _run_fits(fits, results_in, core_count(jobs)), dataset)
         results = summarise(scores)
         shown = {"results": results, "audit": findings}
         tables = shown | {"scores": scores.drop(columns="chances"), "comparisons": paired_differences(scores)}
@@ -84,14 +84,14 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
     return findings
 
 
-def _carry_out_all(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[dict[str, Any]]:
+def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[dict[str, Any]]:
     def is_done(fit: Fit) -> bool:
         outcome = folder.kept(fit.key)
         return bool(outcome and (not fit.model_folder or outcome.get("unsaved") or folder.kept_model(fit.key)))
 
     missing, failures = [fit for fit in fits if not is_done(fit)], {}
     with LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess() as workers:
-        for fit, result in track(workers.map(carry_out, missing), "models", len(fits), len(fits) - len(missing)):
+        for fit, result in track(workers.map(run_fit, missing), "models", len(fits), len(fits) - len(missing)):
             if isinstance(result, Failure):
                 failures[str(fit)] = result
                 continue
@@ -99,7 +99,7 @@ def _carry_out_all(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> lis
             if isinstance(model, str):
                 say(model)
             folder.keep(fit.key, outcome, None if isinstance(model, str) else model)
-    posed.cache_clear()  # a notebook should not go on holding the rows
+    cached_problem.cache_clear()  # a notebook should not go on holding the rows
     if failures:
         raise JobsFailed("trainings", failures)
     return [folder.kept(fit.key) for fit in fits]

@@ -16,7 +16,7 @@ from .clock import Clock
 from .network import Network
 
 Process = Generator[simpy.Event, Any, None]
-DEEDS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
+ACTIONS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
 
 
 def _as_generator(events: Process) -> Process:
@@ -24,7 +24,7 @@ def _as_generator(events: Process) -> Process:
 
 
 class Attacker:
-    """Stands between a `Node` and the network, and counts in `deeds` what the attack does."""
+    """Stands between a `Node` and the network, and counts in `actions` what the attack does."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Attacker:
         rng: np.random.Generator,
     ) -> None:
         self.size = network.size
-        self.deeds = Counter(dict.fromkeys(DEEDS, 0))
+        self.actions = Counter(dict.fromkeys(ACTIONS, 0))
         self._attack, self._network, self._env = attack, network, env
         self._node = Node(id, self, env, rng)
         self._is_on = False
@@ -90,7 +90,7 @@ class Attacker:
         if verdict is None:
             return Verdict.PASS
         if verdict is Verdict.DROP:
-            self.deeds["data_swallowed" if kind == DATA else "requests_swallowed"] += 1
+            self.actions["data_swallowed" if kind == DATA else "requests_swallowed"] += 1
         elif verdict is not Verdict.PASS and (verdict is not Verdict.ADOPT or kind != DATA):
             hook, allowed = ("on_data", "PASS, DROP or ADOPT") if kind == DATA else ("on_route_request", "PASS or DROP")
             raise TypeError(f"{self._attack.name}.{hook} returned {verdict!r}, not None or Verdict.{allowed}")
@@ -100,19 +100,19 @@ class Attacker:
 
     def send_request(self, node: int, destination: int, ttl: int) -> None:
         if self._is_on:
-            self.deeds["forged_requests"] += 1
+            self.actions["forged_requests"] += 1
             self._network.send_request(node, destination, ttl)
 
     def send_reply(
         self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
     ) -> None:
         if self._is_on:
-            self.deeds["forged_replies"] += 1
+            self.actions["forged_replies"] += 1
             self._network.send_reply(node, to, origin, destination, sequence, hops, lifetime)
 
     def send_error(self, node: int, destinations: Sequence[int]) -> None:
         if self._is_on:
-            self.deeds["forged_errors"] += 1
+            self.actions["forged_errors"] += 1
             self._network.send_error(node, destinations)
 
     def active_routes(self, node: int) -> dict[int, Route]:

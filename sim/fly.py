@@ -40,8 +40,8 @@ def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     began = time.thread_time()
     with _simulation(spec, engine) as simulation:
         simulation.run()
-        attackers, sent, deeds = list(simulation.attackers), simulation.packets_sent, simulation.deeds
-    return run_files(spec, simulation.topology, attackers, simulation.collector, sent, deeds, began)
+        attackers, sent, actions = list(simulation.attackers), simulation.packets_sent, simulation.actions
+    return run_files(spec, simulation.topology, attackers, simulation.collector, sent, actions, began)
 
 
 class Trial(NamedTuple):

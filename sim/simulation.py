@@ -9,7 +9,7 @@ from ..attacks import Attack
 from ..collectors.measuring.collector import Collector
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
-from .attacker import DEEDS, Attacker, Process
+from .attacker import ACTIONS, Attacker, Process
 from .clock import Clock
 from .kernel.network import SimpyNetwork
 from .network import Network
@@ -75,11 +75,11 @@ class Simulation:
         return self
 
     @property
-    def deeds(self) -> dict[str, int]:
+    def actions(self) -> dict[str, int]:
         """What all attackers did together, and how many did nothing."""
-        total = sum((attacker.deeds for attacker in self.attackers.values()), Counter())
-        idle = sum(not attacker.deeds.total() for attacker in self.attackers.values())
-        return {deed: total[deed] for deed in DEEDS} | {"idle_attackers": idle}
+        total = sum((attacker.actions for attacker in self.attackers.values()), Counter())
+        idle = sum(not attacker.actions.total() for attacker in self.attackers.values())
+        return {action: total[action] for action in ACTIONS} | {"idle_attackers": idle}
 
     def _check_nodes(self, *nodes: int) -> None:
         if min(nodes) < 0 or max(nodes) >= self.network.size or len(set(nodes)) < len(nodes):

@@ -22,7 +22,7 @@ def run_files(
     attackers: Sequence[int],
     collector: Collector,
     packets_sent: int,
-    deeds: Mapping[str, int],
+    actions: Mapping[str, int],
     began_cpu_s: float,
 ) -> dict[str, bytes]:
     """Parquet bytes by table name. A clean run also describes its topology."""
@@ -53,7 +53,7 @@ def run_files(
             "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes)), PHASES),
         }
         | swept,
-        "runs": of_run | _summary(spec, topology, attackers, collector, packets_sent) | dict(deeds) | swept,
+        "runs": of_run | _summary(spec, topology, attackers, collector, packets_sent) | dict(actions) | swept,
     }
     if not spec.attack:
         hops = hops_to_ground(topology, spec.scenario.radio.range, collector.window_ends)

@@ -19,7 +19,7 @@ BIM_STEPS = 10
 BIM_TRAVEL = 2.5  # all steps together, in radii: enough to cross the ball
 
 
-class Freedom:
+class Constraints:
     """What the training rows say about each feature: its deviation, its clusters, and whether it is a count."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Region:
     clean: Tensor
     lower: Tensor
     upper: Tensor
-    count_rules: Freedom | None
+    count_rules: Constraints | None
 
     def take(self, rows: Tensor) -> "Region":
         return Region(self.clean[rows], self.lower[rows], self.upper[rows], self.count_rules)

@@ -9,14 +9,14 @@ import numpy as np
 
 from ...core import InputError
 from ..detector import Detector
-from ..preprocessing.preprocessed import Prepared
+from ..preprocessing.preprocessed import Preprocessed
 from ..preprocessing.selection import USUAL_SHARE, Selector
 from ..sampling import thin
 from ..tasks.problem import Mask, Problem, Trial
 
 
 @dataclass(frozen=True)
-class Supply:
+class TrainingBudget:
     """How much of the training side a detector gets: which clients, rows and features."""
 
     clients: int | Literal["all"] | None = None
@@ -28,19 +28,19 @@ class Supply:
 
 
 def fit_detector(
-    detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, supply: Supply = Supply()
-) -> tuple[Prepared, float]:
+    detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, budget: TrainingBudget = TrainingBudget()
+) -> tuple[Preprocessed, float]:
     """The fitted detector, and the CPU seconds that fitting took."""
     rows, weight = problem.rows_of(trials, side, to_train=True)
-    size = supply.clients or problem.federation
+    size = budget.clients or problem.federation
     if isinstance(size, int) and len(rows):
         groups = np.flatnonzero(np.bincount(problem.group[side]))
         candidates = np.unique(np.concatenate([problem.clients[group] for group in groups]))
-        federation = np.random.default_rng(supply.seed).permutation(candidates)[:size]
+        federation = np.random.default_rng(budget.seed).permutation(candidates)[:size]
         joined = np.isin(problem.client[rows], federation)
         rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
-    if supply.max_rows:
-        kept, weight = thin(problem.y[rows], weight, supply.max_rows, supply.seed)
+    if budget.max_rows:
+        kept, weight = thin(problem.y[rows], weight, budget.max_rows, budget.seed)
         rows = rows[kept]
     y = problem.y[rows].astype(np.intp)
     present = [problem.classes[label] for label in np.unique(y)]
@@ -49,7 +49,7 @@ def fit_detector(
         raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
     X, context = problem.present(rows, side, weight)
     began = time.process_time()
-    fitted = Prepared(detector, len(problem.classes), supply.select, supply.keep, supply.seed)
+    fitted = Preprocessed(detector, len(problem.classes), budget.select, budget.keep, budget.seed)
     fitted.fit(X, y, context, problem.texts)
     return fitted, time.process_time() - began
 

@@ -10,11 +10,11 @@ import pandas as pd
 import torch
 
 from ..adversarial.difs_ranking import rank_features
-from ..adversarial.perturbation import BIM_STEPS, Form, Freedom, attack
+from ..adversarial.perturbation import BIM_STEPS, Constraints, Form, attack
 from ..context import Rows
 from ..methods.difs import RANKING_ROWS, Difs
 from ..networks.torch_runtime import repeatable, tensor
-from ..preprocessing.preprocessed import Prepared
+from ..preprocessing.preprocessed import Preprocessed
 from ..sampling import spread
 from ..tasks.problem import Mask, Problem, Trial
 from ..threads import one_thread
@@ -37,7 +37,7 @@ class Adversary:
 
 @one_thread()
 def score_robustness(
-    detector: Prepared, problem: Problem, trials: Sequence[Trial], training: Mask, test: Mask, adversary: Adversary
+    detector: Preprocessed, problem: Problem, trials: Sequence[Trial], training: Mask, test: Mask, adversary: Adversary
 ) -> list[dict[str, Any]]:
     """Attack success rate and robust accuracy by topology, on a sample of the test rows.
 
@@ -58,7 +58,9 @@ def score_robustness(
     known_rows, known, known_context = sample(training, TRAINING_ROWS)
     rows, X, context = sample(test, adversary.rows)
     deviation = scaler_from(moments(known.to_numpy(np.float32), known_context.weight))[1]
-    freedom = Freedom(list(X.columns), known.to_numpy(np.float32), known_classes(known_rows), deviation, adversary.seed)
+    constraints = Constraints(
+        list(X.columns), known.to_numpy(np.float32), known_classes(known_rows), deviation, adversary.seed
+    )
     target: Any = detector
     if not detector.differentiable(X, context):
         imitated = np.searchsorted(
@@ -77,7 +79,7 @@ def score_robustness(
         if "key" in adversary.features and not attacked["key"]:
             few = slice(RANKING_ROWS)
             model = target.differentiable(known.iloc[few], known_context.take(few))[0]
-            ranked = (known.iloc[few], known_classes(known_rows[few]), known_context.weight[few], freedom.clusters)
+            ranked = (known.iloc[few], known_classes(known_rows[few]), known_context.weight[few], constraints.clusters)
             attacked["key"] = list(rank_features(model, *ranked)["feature"][:KEY_FEATURES])
 
         for member, model in enumerate(target.differentiable(X, context)):
@@ -90,7 +92,7 @@ def score_robustness(
             for method, features, form in itertools.product(adversary.methods, adversary.features, adversary.forms):
                 still_right = was_right
                 for epsilon in sorted(adversary.epsilons):
-                    region = freedom.region(values, y, epsilon, attacked[features] or (), form)
+                    region = constraints.region(values, y, epsilon, attacked[features] or (), form)
                     changed = attack(model, region, tensor(y, torch.long), 1 if method == "fgsm" else BIM_STEPS)
                     # What worked within a smaller ball still works within this one.
                     still_right = still_right & is_right(changed.cpu().numpy())

@@ -43,9 +43,11 @@ def score_detector(detector: Detector, problem: Problem, trials: Sequence[Trial]
     rows = np.flatnonzero(side & (problem.y != UNSCORED) & np.isin(problem.run, [r for t in trials for r in t.runs]))
     position = np.zeros(len(side), np.int32)
     position[rows] = np.arange(len(rows))
-    sheets = [_Sheet(problem, trial, "node", trial.node_rows, side, position) for trial in trials]
-    sheets += [
-        _Sheet(problem, t, "swarm", t.swarm_rows, side, problem.moment) for t in trials if t.swarm_rows is not None
+    by_trial = [_TrialScores(problem, trial, "node", trial.node_rows, side, position) for trial in trials]
+    by_trial += [
+        _TrialScores(problem, t, "swarm", t.swarm_rows, side, problem.moment)
+        for t in trials
+        if t.swarm_rows is not None
     ]
 
     members, answers = 0, detector.predict_members(*problem.present(rows, side))
@@ -56,23 +58,23 @@ def score_detector(detector: Detector, problem: Problem, trials: Sequence[Trial]
         members, scores.microseconds_per_row = members + 1, (time.process_time() - began) / len(rows) * 1e6
         by_level = {
             "node": answer,
-            "swarm": fuse(problem, rows, answer) if len(sheets) > len(trials) else answer,
+            "swarm": fuse(problem, rows, answer) if len(by_trial) > len(trials) else answer,
         }
         verdicts = {
             level: (values.argmax(axis=1), 1 - values[:, 0].astype(float)) for level, values in by_level.items()
         }
-        for sheet in sheets:
-            sheet.mark(*verdicts[sheet.level])
-    for sheet in sheets:
-        scores.records += sheet.records()
-        tally = scores.tallies.setdefault(sheet.level, {"confusion": 0, "histograms": 0})
-        tally["confusion"] += sheet.confusion / members
-        tally["histograms"] += sheet.histograms / members
+        for scored in by_trial:
+            scored.add(*verdicts[scored.level])
+    for scored in by_trial:
+        scores.records += scored.records()
+        tally = scores.tallies.setdefault(scored.level, {"confusion": 0, "histograms": 0})
+        tally["confusion"] += scored.confusion / members
+        tally["histograms"] += scored.histograms / members
     return scores
 
 
-class _Sheet:
-    """The marks of one trial at one level."""
+class _TrialScores:
+    """The metrics of one trial at one level."""
 
     def __init__(self, problem: Problem, trial: Trial, level: str, rows: Rows, side: Mask, index: NDArray[Any]) -> None:
         self.problem, self.trial, self.level = problem, trial, level
@@ -81,32 +83,32 @@ class _Sheet:
         clean = trial.clean_rows[side[trial.clean_rows]]
         self.clean_rows = clean[problem.node[clean] == 0] if level == "swarm" else clean
         self.clean_index = index[self.clean_rows]
-        self.marks: dict[str, list[float]] = defaultdict(list)
+        self.metrics: dict[str, list[float]] = defaultdict(list)
         self.confusion = np.zeros((len(problem.classes),) * 2)
         self.histograms = np.zeros((2, SCORE_BINS))
         # Under a random split, most of an attack's first windows are on the other side.
         self.sees_start = trial.start_s is not None and bool(side[trial.node_rows].all())
 
-    def mark(self, predicted: NDArray[Any], score: NDArray[Any]) -> None:
+    def add(self, predicted: NDArray[Any], score: NDArray[Any]) -> None:
         false_alarms = predicted[self.clean_index] > 0
         predicted, score, is_attack = predicted[self.index], score[self.index], self.y > 0
         matrix = confusion(self.y, predicted, self.weight, len(self.problem.classes))
         self.confusion += matrix
         bins = np.clip((score * SCORE_BINS).astype(np.intp), 0, SCORE_BINS - 1) + SCORE_BINS * is_attack
         self.histograms += np.bincount(bins, self.weight, 2 * SCORE_BINS).reshape(2, SCORE_BINS)
-        marks = alarm_metrics(matrix)
-        if "accuracy" in marks:
-            marks["pr_auc"] = pr_auc(is_attack, score, self.weight)
+        metrics = alarm_metrics(matrix)
+        if "accuracy" in metrics:
+            metrics["pr_auc"] = pr_auc(is_attack, score, self.weight)
             if self.problem.task == "classify":
-                marks["macro_f1"] = macro_f1(matrix)
+                metrics["macro_f1"] = macro_f1(matrix)
         if self.trial.window_s and len(false_alarms):
-            marks["false_alarms_per_hour"] = false_alarms.mean() * 3600 / self.trial.window_s
+            metrics["false_alarms_per_hour"] = false_alarms.mean() * 3600 / self.trial.window_s
         if self.problem.task == "locate" and len(false_alarms):
-            marks["accused_in_clean_runs"] = false_alarms.mean()
+            metrics["accused_in_clean_runs"] = false_alarms.mean()
         if self.trial.window_s and is_attack.any():
-            marks |= self._first_alarms(is_attack, predicted > 0)
-        for metric, value in marks.items():
-            self.marks[metric].append(float(value))
+            metrics |= self._first_alarms(is_attack, predicted > 0)
+        for metric, value in metrics.items():
+            self.metrics[metric].append(float(value))
 
     def _first_alarms(self, is_attack: Mask, alarm: Mask) -> dict[str, float]:
         """Per node, or for the swarm. One that never alarms has no time, and lowers `attacks_noticed`."""
@@ -133,7 +135,7 @@ class _Sheet:
         }
         keys = {"level": self.level, **self.trial.cell, "topology": self.problem.topologies[self.trial.group]}
         records = []
-        for metric, values in self.marks.items():
+        for metric, values in self.metrics.items():
             known = [value for value in values if not np.isnan(value)]
             value = float(np.mean(known)) if known else np.nan
             records.append(keys | {"metric": metric, "value": value, "chances": chances.get(metric, 0)})

@@ -17,7 +17,7 @@ from ..options import Positive, Share
 from ..training.neural import VALIDATION_SHARE, Central
 
 if TYPE_CHECKING:
-    from ..adversarial.perturbation import Freedom
+    from ..adversarial.perturbation import Constraints
     from ..training.epochs import Examples
 
 RANKING_ROWS = 2000
@@ -56,7 +56,7 @@ class Difs(Central):
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         from ..adversarial.difs_ranking import rank_features
-        from ..adversarial.perturbation import Freedom
+        from ..adversarial.perturbation import Constraints
         from ..networks.torch_runtime import repeatable
 
         super().fit(X, y, context)
@@ -65,18 +65,20 @@ class Difs(Central):
         training, validation = context.hold_out(VALIDATION_SHARE, self.seed)
         rows = np.random.default_rng(self.seed).permutation(validation)[:RANKING_ROWS]
         with repeatable(self.seed, self.threads):
-            freedom = Freedom(list(X.columns), X.to_numpy(np.float32)[training], y[training], self.scale_, self.seed)
+            constraints = Constraints(
+                list(X.columns), X.to_numpy(np.float32)[training], y[training], self.scale_, self.seed
+            )
             model = self.differentiable(X.iloc[rows], context.take(rows))[0]
-            options = (freedom.clusters, self.attribution, self.alpha)
+            options = (constraints.clusters, self.attribution, self.alpha)
             self.ranking_ = rank_features(model, X.iloc[rows], y[rows], context.weight[rows], *options).to_dict("list")
             self.ranking_seconds_ = time.process_time() - began
             self.key_names_ = self.ranking_["feature"][: self.key_features]
         if self.retrain_epochs:
             with repeatable(self.seed, self.threads, self.device):
-                self._retrain(X, y, context, freedom)
+                self._retrain(X, y, context, constraints)
         return self
 
-    def _retrain(self, X: pd.DataFrame, y: Labels, context: Context, freedom: Freedom) -> None:
+    def _retrain(self, X: pd.DataFrame, y: Labels, context: Context, constraints: Constraints) -> None:
         """Each batch is attacked afresh: rows made once against the old weights harden little."""
         import torch
 
@@ -87,7 +89,7 @@ class Difs(Central):
 
         member = Gated(self.members()[0].to(self.device), X.columns.isin(self.key_names_))
         inputs, labels = self.inputs(member, X, context).to(self.device), tensor(y, torch.long, self.device)
-        region = freedom.region(X.to_numpy(np.float32), y, self.epsilon, self.key_names_, self.form).to(self.device)
+        region = constraints.region(X.to_numpy(np.float32), y, self.epsilon, self.key_names_, self.form).to(self.device)
 
         def with_adversarial(batch: Examples) -> Examples:
             rows = batch.inputs

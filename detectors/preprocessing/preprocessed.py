@@ -19,7 +19,7 @@ MOST_TEXTS = 100
 
 
 @dataclass(eq=False, repr=False)
-class Prepared(Detector):
+class Preprocessed(Detector):
     """Learns from the training rows alone, and refuses answers that are not probabilities."""
 
     detector: Detector

@@ -15,7 +15,7 @@ from ...core import InputError
 from ...core.files import has_keys, read_versioned_json, refuse_foreign, write_atomically
 from ..catalogue import BUILT_IN
 from ..detector import Classifier
-from ..preprocessing.preprocessed import Prepared
+from ..preprocessing.preprocessed import Preprocessed
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "model.json", "detector.skops"
@@ -37,7 +37,7 @@ LIBRARY_TYPES = (
 class Model:
     """A fitted detector, and a card that says what it was trained on."""
 
-    detector: Prepared
+    detector: Preprocessed
     card: dict[str, Any]
 
     def files(self, own_classes: Iterable[type] = ()) -> dict[str, bytes]:
@@ -73,7 +73,7 @@ class Model:
             _check_trees(detector, len(card["features"]), set())
         except Exception as error:
             raise InputError(f"the model in {folder} is damaged: {type(error).__name__}: {error}") from None
-        if not isinstance(detector, Prepared):
+        if not isinstance(detector, Preprocessed):
             named = ", ".join(name.removeprefix("fanetlab_plugin_") for name in foreign) or "no detector"
             raise InputError(f"the model in {folder} names {named}; if you trust that code, load it with --plugin")
         return cls(detector, card)
@@ -114,12 +114,12 @@ def _with_todays_paths(weights: bytes) -> bytes:
             content = old.read(name)
             for before, now in moved.items() if name == "schema.json" else ():
                 content = content.replace(f'.detectors.{before}"'.encode(), f'.detectors.{now}"'.encode())
-            new.writestr(name, content)
+            new.writestr(name, content.replace(b'"Prepared"', b'"Preprocessed"') if name == "schema.json" else content)
     return buffer.getvalue()
 
 
 def _trusted(own_classes: Iterable[type]) -> list[str]:
-    classes = [Prepared, Classifier, *(c for c in BUILT_IN.values() if isinstance(c, type)), *own_classes]
+    classes = [Preprocessed, Classifier, *(c for c in BUILT_IN.values() if isinstance(c, type)), *own_classes]
     return [*LIBRARY_TYPES, *(f"{cls.__module__}.{cls.__name__}" for cls in classes)]
 
 

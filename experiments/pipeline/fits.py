@@ -13,10 +13,10 @@ import numpy as np
 from ...collectors import Dataset
 from ...core import InputError, Plugin, entry_point_digests, object_digest, plugin_members
 from ...detectors import Catalogue, Model
-from ...detectors.evaluation.fitting import Supply, fit_detector
+from ...detectors.evaluation.fitting import TrainingBudget, fit_detector
 from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.splits import Split, SplitKind
-from ...detectors.preprocessing.preprocessed import Prepared
+from ...detectors.preprocessing.preprocessed import Preprocessed
 from ...detectors.tasks.locate_problem import locate_problem
 from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Task, Trial
 from ...detectors.tasks.swarm_problem import swarm_problem
@@ -30,7 +30,7 @@ def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
     return Catalogue(plugin_members(plugins, "fanetlab.detectors"))
 
 
-def pose(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
+def build_problem(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
     """The task on one dataset, or on several simulated ones together."""
     if evaluation.over_swarm and (task == "locate" or datasets[0].is_imported):
         raise InputError("over_swarm applies to windows of simulated data, and so neither to `locate` nor to a table")
@@ -62,8 +62,8 @@ def train_model(
     """The model, and the CPU seconds that its training took."""
     detector = catalogue.make(spec.type, spec.settings, evaluation.seed + repeat)
     rows = (spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows)
-    supply = Supply(*rows, evaluation.seed, spec.select, spec.keep)
-    fitted, seconds = fit_detector(detector, problem, trials, side, supply)
+    budget = TrainingBudget(*rows, evaluation.seed, spec.select, spec.keep)
+    fitted, seconds = fit_detector(detector, problem, trials, side, budget)
     groups = np.flatnonzero(np.bincount(problem.group[side]))
     trained, weight = problem.rows_of(trials, side, to_train=True)
     card = {
@@ -84,9 +84,9 @@ def train_model(
     return Model(fitted, card), seconds
 
 
-def in_models_terms(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Prepared]:
+def problem_for_model(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Preprocessed]:
     """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
-    problem = pose([dataset], model.card["task"], evaluation.model_copy(update={"keep_order_columns": True}))
+    problem = build_problem([dataset], model.card["task"], evaluation.model_copy(update={"keep_order_columns": True}))
     if missing := [name for name in model.detector.columns_ if name not in problem.features]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
@@ -139,22 +139,24 @@ class Fit:
 
 
 @lru_cache(maxsize=1)
-def posed(folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str) -> tuple[Dataset, Problem]:
+def cached_problem(
+    folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str
+) -> tuple[Dataset, Problem]:
     datasets = [Dataset(folder) for folder in folders]
-    return datasets[0], pose(datasets, task, Evaluation.model_validate_json(evaluation_json))
+    return datasets[0], build_problem(datasets, task, Evaluation.model_validate_json(evaluation_json))
 
 
-def carry_out(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
+def run_fit(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
     """The outcome as plain data; and the model's files, or why there are none."""
     evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
-    dataset, problem = posed(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
+    dataset, problem = cached_problem(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
     trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
     training, test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).sides(problem, fit.fold)
     model, seconds = train_model(dataset, problem, trials, training, fit.spec, evaluation, catalogue, fit.repeat)
     scores = score_detector(model.detector, problem, trials, test)
     for name, folder in fit.tests.items():
         other = Dataset(folder)
-        there, detector = in_models_terms(model, other, evaluation)
+        there, detector = problem_for_model(model, other, evaluation)
         if seen_groups(model, there).any():
             raise InputError(f"test_on: {name} has flights that the model was trained on")
         found = score_detector(detector, there, there.trials, there.trainable)

@@ -19,7 +19,7 @@ from ...topologies import Plan, Scenario
 from ..jobs.console import say
 from ..jobs.generation import generate
 from .experiment import DetectorSpec, Evaluation, Experiment
-from .fits import catalogue_of, in_models_terms, pose, train_model
+from .fits import build_problem, catalogue_of, problem_for_model, train_model
 from .seen import seen_groups, unseen
 
 DatasetLike = Dataset | str | Path
@@ -53,7 +53,7 @@ def train(
     if output:
         check_model_folder(Path(output))
     dataset = Dataset.of(dataset)
-    problem = pose([dataset, *map(Dataset.of, also)], settings.task, settings.evaluation)
+    problem = build_problem([dataset, *map(Dataset.of, also)], settings.task, settings.evaluation)
     model = train_model(dataset, problem, problem.trials, problem.trainable, spec, settings.evaluation, catalogue)[0]
     if output:
         write_model(Path(output), model.files(catalogue.own_classes))
@@ -93,7 +93,7 @@ def evaluate(
 
 def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> pd.DataFrame:
     """Scores per topology, with those of `majority`."""
-    problem, detector = in_models_terms(model, dataset, Evaluation.parse(model.card.get("evaluation", {})))
+    problem, detector = problem_for_model(model, dataset, Evaluation.parse(model.card.get("evaluation", {})))
     seen = seen_groups(model, problem) & (not include_seen)
     if seen.all():
         what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"
@@ -129,7 +129,7 @@ def predict(
     The result is also written to `output`, a `.csv` or `.parquet` file.
     """
     model, dataset, file = open_model(model, plugins), Dataset.of(dataset), OutputFile(output) if output else None
-    problem, detector = in_models_terms(model, dataset, Evaluation(attackers_lie=False))
+    problem, detector = problem_for_model(model, dataset, Evaluation(attackers_lie=False))
     names = np.array(problem.run_names)
     rows = np.argsort(names.argsort().argsort()[problem.run], kind="stable")
     answer = detector.predict_proba(*problem.present(rows, np.ones(len(rows), bool)))

@@ -14,7 +14,7 @@ from ...core import InputError, PluginsLike, read_plugins
 from ...core.files import claim_folder
 from ...core.tables.writing import write_table
 from ...detectors import Catalogue, summarise
-from ...detectors.evaluation.fitting import Supply, fit_detector
+from ...detectors.evaluation.fitting import TrainingBudget, fit_detector
 from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.splits import Split
 from ...detectors.tasks.swarm_problem import swarm_problem
@@ -109,13 +109,13 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
     columns = ["trained_on", "tested_on", "level", "attack", "attacker_ratio", "value"]
     if not ns3[0].scenario.attacks or ns3[0].scenario.topologies < 2:
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
-    split, supply, records = Split(), Supply("all", MOST_TRAINING_ROWS), []
+    split, budget, records = Split(), TrainingBudget("all", MOST_TRAINING_ROWS), []
     for pair in zip(ns3[:TRANSFER_STREAMS], simpy[:TRANSFER_STREAMS], strict=True):
         problems = {dataset.engine: swarm_problem([dataset], "detect") for dataset in pair}
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]
             training, test = split.sides(problem, fold)
-            fitted = fit_detector(Catalogue().make(detector), problem, problem.trials, training, supply)[0]
+            fitted = fit_detector(Catalogue().make(detector), problem, problem.trials, training, budget)[0]
             keys = {"detector": detector, "task": "detect", "split": "topology", "trained_on": source}
             for target, other in problems.items():
                 scores = score_detector(fitted, other, other.trials, test)

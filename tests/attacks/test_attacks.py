@@ -16,7 +16,7 @@ def test_blackhole_off_the_path_attracts_and_drops_everything(fly):
     assert flight.routes[0][3] == (4, 2, 77)
     assert flight.per_node("DROPPED", "DATA") == [0, 0, 0, 0, 4]
     assert not len(flight.delays)
-    assert (flight.deeds["forged_replies"], flight.deeds["data_swallowed"]) == (1, 4)
+    assert (flight.actions["forged_replies"], flight.actions["data_swallowed"]) == (1, 4)
 
 
 def test_blackhole_on_the_path_hides_the_request_from_the_destination(fly):
@@ -46,7 +46,7 @@ def test_sinkhole_on_the_path_finds_a_real_route_and_delivers(fly):
 
 def test_sinkhole_answers_honestly_for_itself(fly):
     flight = fly(CHAIN, packets=[(2.5, 0, 3)], attackers={3: ATTACKS["sinkhole"]()}, aodv=NO_HELLO)
-    assert flight.deeds["forged_replies"] == 0
+    assert flight.actions["forged_replies"] == 0
     assert len(flight.delays) == 1
 
 
@@ -56,7 +56,7 @@ def test_flooding_passes_the_rate_limit_between_start_and_stop(fly):
     sent = flight.entries("SENT", "RREQ", 0)
     assert sent.groupby("time").destination.agg(["size", "nunique"]).to_numpy().tolist() == [[30, 1]] * 3
     assert sent.second.between(4, 10).all()
-    assert flight.deeds["forged_requests"] == 90
+    assert flight.actions["forged_requests"] == 90
 
 
 def test_hooks_are_off_outside_start_and_stop(fly):
@@ -103,7 +103,7 @@ def test_hook_sees_each_request_once_with_its_fields(fly):
     places = [(0, 0), (2, 1), (2, -1), (4, 0), (50, 0)]
     flight = fly(places, duration=2, window=1, packets=[(1.2, 0, 4)], attackers={3: Echo()}, aodv=NO_HELLO)
     assert flight.entries("RECEIVED", "RREQ", 3).origin.tolist().count(0) == 2
-    assert flight.deeds["forged_replies"] == 1
+    assert flight.actions["forged_replies"] == 1
     assert flight.per_node("FORWARDED", "RREQ")[3] == 1  # no verdict means ordinary AODV
 
 

@@ -17,8 +17,8 @@ STREAM = [(2.5 + n / 50, 0, 3) for n in range(300)]
 @pytest.mark.parametrize("rate", [0, 0.3, 1])
 def test_grayhole_drops_its_share(fly, rate):
     flight = fly(CHAIN, duration=10, packets=STREAM, attackers={1: ATTACKS["grayhole"](drop_rate=rate)})
-    assert flight.deeds["data_swallowed"] == pytest.approx(300 * rate, abs=24 * (0 < rate < 1))
-    assert len(flight.delays) == 300 - flight.deeds["data_swallowed"]
+    assert flight.actions["data_swallowed"] == pytest.approx(300 * rate, abs=24 * (0 < rate < 1))
+    assert len(flight.delays) == 300 - flight.actions["data_swallowed"]
 
 
 def test_forged_errors_force_a_new_search_each_time(fly):

@@ -7,7 +7,7 @@ from support import QUICK_OPTIONS, TINY
 
 from fanetlab.detectors import Catalogue, Detector
 from fanetlab.detectors.catalogue import BUILT_IN
-from fanetlab.detectors.evaluation.fitting import Supply, fit_detector
+from fanetlab.detectors.evaluation.fitting import TrainingBudget, fit_detector
 from fanetlab.detectors.evaluation.scoring import score_detector
 from fanetlab.detectors.evaluation.splits import Split
 from fanetlab.detectors.tasks.swarm_problem import swarm_problem
@@ -23,7 +23,7 @@ def problem(small_dataset):
 
 def fit(name, problem, test, **options):
     detector = Catalogue().make(name, QUICK_OPTIONS.get(name, {}) | options)
-    return fit_detector(detector, problem, problem.trials, ~test, Supply(clients=8))[0]
+    return fit_detector(detector, problem, problem.trials, ~test, TrainingBudget(clients=8))[0]
 
 
 def learnt(part):

@@ -14,7 +14,7 @@ from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Central, CnnLstm, Difs, Sentinel
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.detectors.checker import planted_problem
-from fanetlab.detectors.evaluation.fitting import Supply, fit_detector
+from fanetlab.detectors.evaluation.fitting import TrainingBudget, fit_detector
 from fanetlab.detectors.networks.registry import MODELS, model_class
 from fanetlab.detectors.preprocessing.selection import Selector
 from fanetlab.detectors.sampling import take_shots
@@ -84,7 +84,7 @@ def drawn(seed):
 def accuracy(detector, classes, select=None):
     problem = planted_problem(classes)
     test = problem.group == 0
-    fitted = fit_detector(detector, problem, problem.trials, ~test, Supply(clients=6, select=select))[0]
+    fitted = fit_detector(detector, problem, problem.trials, ~test, TrainingBudget(clients=6, select=select))[0]
     rows = np.flatnonzero(test)
     return np.mean(fitted.predict_proba(*problem.present(rows, test)).argmax(axis=1) == problem.y[rows])
 
@@ -165,7 +165,7 @@ def test_retraining_keeps_what_a_pairwise_head_learnt():
     options = {"model": "dnn", "head": "pairwise", "batch_size": 32, "epochs": 10, "patience": None}
     options |= {"attribution": "integrated_gradients", "learning_rate": 0.005, "retrain_epochs": 10}
     problem = planted_problem(3)
-    detector = fit_detector(Difs(**options), problem, problem.trials, problem.group > 0, Supply(clients=6))[0]
+    detector = fit_detector(Difs(**options), problem, problem.trials, problem.group > 0, TrainingBudget(clients=6))[0]
     first, second = np.split(np.array(detector.findings()["loss_curve"]), 2)
     assert second[0] < 2 * first[-1]  # the same loss goes on from where it was
     rows = np.flatnonzero(problem.group == 0)

@@ -13,10 +13,10 @@ from torch import nn
 from fanetlab.collectors import FEATURE_NAMES, FEATURES
 from fanetlab.detectors import Central, CnnLstm, Context, Difs, Sentinel, WeightedVote, check_detector
 from fanetlab.detectors.adversarial.clusters import Clusters
-from fanetlab.detectors.adversarial.perturbation import Freedom, attack
+from fanetlab.detectors.adversarial.perturbation import Constraints, attack
 from fanetlab.detectors.networks.large import DeepCnn
 from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state, tensor
-from fanetlab.detectors.preprocessing.preprocessed import Prepared
+from fanetlab.detectors.preprocessing.preprocessed import Preprocessed
 from fanetlab.detectors.preprocessing.selection import Selector
 
 PLANTED = ["f2", "f7", "f11"]
@@ -41,7 +41,7 @@ def planted(rows=3000, seed=0, others=0.0):
 def success(detector, epsilon, steps, features=None, seed=1, others=0.0):
     X, y, context = planted(1000, seed, others)
     values = X.to_numpy()
-    region = Freedom(list(X), values, y, np.ones(16), 0).region(values, y, epsilon, features or list(X), "free")
+    region = Constraints(list(X), values, y, np.ones(16), 0).region(values, y, epsilon, features or list(X), "free")
     changed = attack(detector.differentiable(X, context)[0], region, tensor(y, torch.long), steps)
     before, after = (
         detector.predict_proba(pd.DataFrame(v, columns=X.columns), context).argmax(1) == y
@@ -52,7 +52,7 @@ def success(detector, epsilon, steps, features=None, seed=1, others=0.0):
 
 @pytest.mark.parametrize("selector", get_args(Selector))
 def test_each_selector_finds_the_planted_features_in_front_of_any_detector(selector):
-    assert Prepared(Central(epochs=1), select=selector, keep=3).fit(*planted()).selected_ == PLANTED
+    assert Preprocessed(Central(epochs=1), select=selector, keep=3).fit(*planted()).selected_ == PLANTED
 
 
 @pytest.mark.parametrize("attribution", ["integrated_gradients", "lime", "both"])
@@ -93,7 +93,7 @@ def test_bim_is_no_weaker_than_fgsm_and_success_grows_with_epsilon():
 def test_fgsm_on_a_linear_model_is_the_known_optimum():
     X, y, _ = planted(50)
     values, weights = X.to_numpy(), torch.randn(16, 2, generator=torch.Generator().manual_seed(0))
-    region = Freedom(list(X), values, y, np.full(16, 2.0), 0).region(values, y, 0.1, list(X), "free")
+    region = Constraints(list(X), values, y, np.full(16, 2.0), 0).region(values, y, 0.1, list(X), "free")
     changed = attack(lambda rows, _: rows @ weights.to(rows.device), region, tensor(y, torch.long), 1).cpu().numpy()
     towards_attack = np.sign((weights[:, 1] - weights[:, 0]).numpy())
     np.testing.assert_allclose(changed - values, 0.2 * (1 - 2 * y[:, None]) * towards_attack, atol=1e-6)
@@ -104,7 +104,7 @@ def real(small_dataset):
     windows = small_dataset.windows.sample(1500, random_state=0)
     X, y = windows[list(FEATURE_NAMES)].astype(np.float32), windows.under_attack.to_numpy(int)
     detector = Central(model="dnn", epochs=3).fit(X, y, Context.plain(len(y)))
-    return X[:200], y[:200], detector, Freedom(FEATURE_NAMES, X.to_numpy(), y, detector.scale_, 0)
+    return X[:200], y[:200], detector, Constraints(FEATURE_NAMES, X.to_numpy(), y, detector.scale_, 0)
 
 
 @given(
@@ -114,17 +114,17 @@ def real(small_dataset):
     steps=st.sampled_from([1, 5]),
 )
 def test_adversarial_rows_keep_to_their_limits(real, epsilon, chosen, form, steps):
-    X, y, detector, freedom = real
+    X, y, detector, constraints = real
     values, model = X.to_numpy(), detector.differentiable(X, Context.plain(len(y)))[0]
     changed = (
-        attack(model, freedom.region(values, y, epsilon, chosen, form), tensor(y, torch.long), steps).cpu().numpy()
+        attack(model, constraints.region(values, y, epsilon, chosen, form), tensor(y, torch.long), steps).cpu().numpy()
     )
     moved = np.abs(changed - values)
     assert moved.any()
     assert not moved[:, ~np.isin(FEATURE_NAMES, list(chosen))].any()
     assert np.all(moved <= epsilon * detector.scale_ + 1e-3)
     if form != "free":
-        centre, spread = freedom.clusters.around(values, y)
+        centre, spread = constraints.clusters.around(values, y)
         assert np.all(np.abs(changed - centre) <= np.maximum(spread, np.abs(values - centre)) + 1e-3)
     if form == "counts":
         rows = pd.DataFrame(changed, columns=FEATURE_NAMES)

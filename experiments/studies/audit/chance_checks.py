@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from sklearn.tree import DecisionTreeClassifier
 
 from ....detectors import Classifier
-from ....detectors.evaluation.fitting import Supply, fit_detector
+from ....detectors.evaluation.fitting import TrainingBudget, fit_detector
 from ....detectors.evaluation.scoring import score_detector
 from ....detectors.tasks.problem import Mask, Problem
 
@@ -40,7 +40,7 @@ def placebo_finding(problem: Problem, folds: Sequence[tuple[Mask, Mask]], split:
 def _balanced_accuracy(problem: Problem, training: Mask, test: Mask) -> pd.Series:
     """A tree's mean of detection rate and true-negative rate, by topology. Knowing nothing gives 0.5."""
     tree = Classifier(DecisionTreeClassifier(min_samples_leaf=5, max_features="sqrt", class_weight="balanced"))
-    fitted = fit_detector(tree, problem, problem.trials, training, Supply("all", MOST_ROWS))[0]
+    fitted = fit_detector(tree, problem, problem.trials, training, TrainingBudget("all", MOST_ROWS))[0]
     records = pd.DataFrame(score_detector(fitted, problem, problem.trials, test).records, columns=_RECORD)
     rates = records[records["level"] == "node"].pivot_table("value", "topology", "metric").reindex(columns=_RATES)
     return ((1 + rates["detection_rate"] - rates["false_positive_rate"]) / 2).dropna()

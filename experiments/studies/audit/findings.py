@@ -12,7 +12,7 @@ from ....core import InputError
 from ....detectors.evaluation.splits import Split
 from ....detectors.tasks.problem import Mask, Problem, Task
 from ...pipeline.experiment import Evaluation, Experiment
-from ...pipeline.fits import pose
+from ...pipeline.fits import build_problem
 from ...pipeline.result_folder import RECORD, finished_record
 from .chance_checks import Finding, placebo_finding, shuffled_labels_finding
 from .giveaways import giveaways, with_all_inputs
@@ -43,7 +43,7 @@ def audit(
 
 
 def audit_experiment(dataset: Dataset, task: Task, evaluation: Evaluation) -> pd.DataFrame:
-    problem = pose([dataset], task, evaluation)
+    problem = build_problem([dataset], task, evaluation)
     findings = _constant_columns(problem)
     if problem.is_table:
         findings += _order_columns(dataset, evaluation)

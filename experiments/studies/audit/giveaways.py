@@ -53,10 +53,10 @@ def giveaways(problem: Problem, training: Mask, test: Mask, train_on: str, split
         trials = [replace(trial, node_rows=trial.swarm_rows) for trial in problem.trials]
         levels[", averaged over the swarm"] = replace(problem, X=means, trials=trials)
     scopes, findings = scopes_of([trial.cell for trial in problem.trials], train_on), []
-    for (level, posed), scope in itertools.product(levels.items(), scopes):
-        trials = [trial for trial in posed.trials if scope.items() <= trial.cell.items()]
-        sides = [_sample(posed, trials, side, MOST_ROWS // min(len(scopes), 10)) for side in (training, test)]
-        ranked = sorted(zip(_alone(*sides[0], *sides[1]), posed.features, strict=True), key=lambda pair: -pair[0])
+    for (level, at_level), scope in itertools.product(levels.items(), scopes):
+        trials = [trial for trial in at_level.trials if scope.items() <= trial.cell.items()]
+        sides = [_sample(at_level, trials, side, MOST_ROWS // min(len(scopes), 10)) for side in (training, test)]
+        ranked = sorted(zip(_alone(*sides[0], *sides[1]), at_level.features, strict=True), key=lambda pair: -pair[0])
         where = ", ".join([split, *map(str, scope.values())]) + level
         for score, name in ranked[: 1 if scope else max(1, sum(score >= GIVES_AWAY for score, _ in ranked))]:
             words = f"alone tells attacks from the rest with a balanced accuracy of {score:.3f} ({where})"
