@@ -10,6 +10,7 @@ import numpy as np
 from ..collectors import FEATURE_NAMES
 from .detector import Classifier, Detector
 from .evaluation.fitting import fit_detector
+from .saving.card import ModelCard
 from .saving.model import Model, write_model
 from .tasks.problem import Problem, Trial
 from .training.neural import Central
@@ -90,8 +91,9 @@ def check_detector(detector: Any, own_classes: Iterable[type] = ()) -> None:
         early = test & (problem.time <= problem.time.max() / 2)
         so_far = fitted.predict_proba(*problem.present(np.flatnonzero(early), early))
         _require(np.allclose(answer[early[rows]], so_far, atol=1e-4), "its answer for a row depends on later rows")
-        card = {"detector": type(detector).__name__, "task": problem.task, "trained_on": []}
-        card |= {"classes": problem.classes, "features": problem.features}
+        card = ModelCard(
+            detector=type(detector).__name__, task=problem.task, classes=problem.classes, features=problem.features
+        )
         with tempfile.TemporaryDirectory() as folder:
             write_model(Path(folder), Model(fitted, card).files(own_classes))
             loaded = Model.load(folder, own_classes).detector.predict_proba(X, context)

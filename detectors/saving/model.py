@@ -16,6 +16,7 @@ from ...core.files import has_keys, read_versioned_json, refuse_foreign, write_a
 from ..catalogue import BUILT_IN
 from ..detector import Classifier
 from ..preprocessing.preprocessed import Preprocessed
+from .card import ModelCard
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "model.json", "detector.skops"
@@ -38,7 +39,7 @@ class Model:
     """A fitted detector, and a card that says what it was trained on."""
 
     detector: Preprocessed
-    card: dict[str, Any]
+    card: ModelCard
 
     def files(self, own_classes: Iterable[type] = ()) -> dict[str, bytes]:
         """The folder's content. What could not be opened again is refused now."""
@@ -47,13 +48,14 @@ class Model:
         try:
             weights = skops.io.dumps(self.detector, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         except Exception as error:
-            raise InputError(f"{self.card['detector']} cannot be saved without pickle: {error}") from None
+            raise InputError(f"{self.card.detector} cannot be saved without pickle: {error}") from None
         if foreign := _foreign_types(weights, own_classes):
             raise InputError(
-                f"{self.card['detector']} cannot be saved, as it holds {', '.join(foreign)}. "
+                f"{self.card.detector} cannot be saved, as it holds {', '.join(foreign)}. "
                 "Keep what it learns in NumPy arrays, plain values and scikit-learn estimators"
             )
-        card = {"format_version": FORMAT_VERSION, **self.card, "sha256": hashlib.sha256(weights).hexdigest()}
+        described = self.card.model_dump(exclude_none=True)
+        card = {"format_version": FORMAT_VERSION, **described, "sha256": hashlib.sha256(weights).hexdigest()}
         return {CARD: json.dumps(card, indent=2).encode(), WEIGHTS: weights}  # the card first: it marks the folder
 
     @classmethod
@@ -68,15 +70,15 @@ class Model:
             raise InputError(f"the model in {folder} {problem}; repeat the command that made it")
         weights = _with_todays_paths(files[WEIGHTS])
         try:
-            foreign = _foreign_types(weights, own_classes)
+            described, foreign = ModelCard.model_validate(card), _foreign_types(weights, own_classes)
             detector = None if foreign else skops.io.loads(weights, trusted=_trusted(own_classes))
-            _check_trees(detector, len(card["features"]), set())
+            _check_trees(detector, len(described.features), set())
         except Exception as error:
             raise InputError(f"the model in {folder} is damaged: {type(error).__name__}: {error}") from None
         if not isinstance(detector, Preprocessed):
             named = ", ".join(name.removeprefix("fanetlab_plugin_") for name in foreign) or "no detector"
             raise InputError(f"the model in {folder} names {named}; if you trust that code, load it with --plugin")
-        return cls(detector, card)
+        return cls(detector, described)
 
 
 def intact_files(folder: Path) -> dict[str, bytes] | None:

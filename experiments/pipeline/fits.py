@@ -17,6 +17,7 @@ from ...detectors.evaluation.fitting import TrainingBudget, fit_detector
 from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.splits import Split, SplitKind
 from ...detectors.preprocessing.preprocessed import Preprocessed
+from ...detectors.saving.card import ModelCard
 from ...detectors.tasks.locate_problem import locate_problem
 from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Task, Trial
 from ...detectors.tasks.swarm_problem import swarm_problem
@@ -66,27 +67,27 @@ def train_model(
     fitted, seconds = fit_detector(detector, problem, trials, side, budget)
     groups = np.flatnonzero(np.bincount(problem.group[side]))
     trained, weight = problem.rows_of(trials, side, to_train=True)
-    card = {
-        "detector": spec.name or spec.type,
-        "options": json.loads(json.dumps(spec.model_dump(exclude_defaults=True), default=repr)),
-        "task": problem.task,
-        "classes": problem.classes,
-        "features": problem.features,
-        "trained_on": sorted(set().union(*(problem.fingerprints[group] for group in groups))),
-        "row_sketch": row_sketch(problem, side) if problem.is_table else "",
-        "majority": int(np.bincount(problem.y[trained], weight / weight.sum()).round(6).argmax()),
-        "evaluation": evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
-        "dataset": dataset.identity,
-        "engine": dataset.engine,
-        "scenario": dataset.manifest.get("scenario"),
-        "versions": versions(),
-    }
+    card = ModelCard(
+        detector=spec.name or spec.type,
+        options=json.loads(json.dumps(spec.model_dump(exclude_defaults=True), default=repr)),
+        task=problem.task,
+        classes=problem.classes,
+        features=problem.features,
+        trained_on=sorted(set().union(*(problem.fingerprints[group] for group in groups))),
+        row_sketch=row_sketch(problem, side) if problem.is_table else "",
+        majority=int(np.bincount(problem.y[trained], weight / weight.sum()).round(6).argmax()),
+        evaluation=evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
+        dataset=dataset.identity,
+        engine=dataset.engine,
+        scenario=dataset.manifest.get("scenario"),
+        versions=versions(),
+    )
     return Model(fitted, card), seconds
 
 
 def problem_for_model(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Preprocessed]:
     """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
-    problem = build_problem([dataset], model.card["task"], evaluation.model_copy(update={"keep_order_columns": True}))
+    problem = build_problem([dataset], model.card.task, evaluation.model_copy(update={"keep_order_columns": True}))
     if missing := [name for name in model.detector.columns_ if name not in problem.features]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
@@ -94,7 +95,7 @@ def problem_for_model(model: Model, dataset: Dataset, evaluation: Evaluation) ->
         name for name in model.detector.columns_ if (name in problem.texts) != (name in model.detector.indicators_)
     ]:
         raise InputError(f"the column {odd[0]!r} holds text in only one of the dataset and the model's training data")
-    known = model.card["classes"]
+    known = model.card.classes
     classes = [*known, *(name for name in problem.classes[1:] if name not in known)]
     renumbered = np.array([0, *(classes.index(name) for name in problem.classes[1:]), UNSCORED], np.int16)
     return replace(problem, classes=classes, y=renumbered[problem.y]), model.detector.with_classes(len(classes))
@@ -180,6 +181,8 @@ def run_fit(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
     if not fit.model_folder:
         return outcome, None
     try:
-        return outcome, Model(model.detector, model.card | {"fit": fit.key}).files(catalogue.own_classes)
+        return outcome, Model(model.detector, model.card.model_copy(update={"fit": fit.key})).files(
+            catalogue.own_classes
+        )
     except InputError as error:
         return outcome | {"unsaved": True}, str(error)

@@ -20,10 +20,10 @@ SKETCHED_ROWS = 2048
 
 def trained_on(model: Model) -> set[str]:
     """The fingerprints and the random draws of its training flights."""
-    marks = set(model.card["trained_on"])
-    if model.card.get("scenario") and not any(mark.startswith("seed ") for mark in marks):
+    marks = set(model.card.trained_on)
+    if model.card.scenario and not any(mark.startswith("seed ") for mark in marks):
         # A card of the first release has only fingerprints; flying its scenario's openings again finds their draws.
-        scenario = Scenario.parse(model.card["scenario"])
+        scenario = Scenario.parse(model.card.scenario)
         for values in itertools.product(*scenario.sweep.values()):
             variant = scenario.changed({"sweep": {}} | dict(zip(scenario.sweep, values, strict=True)))
             with contextlib.suppress(InputError):  # its file of flights is elsewhere
@@ -35,8 +35,8 @@ def seen_groups(model: Model, problem: Problem) -> Mask:
     """By group: whether the model trained on its flights, on others from the same draws, or on most of its rows."""
     marks = trained_on(model)
     seen = np.array([bool(own & marks) for own in problem.fingerprints])
-    if problem.is_table and model.card.get("row_sketch"):
-        sketch = np.frombuffer(bytes.fromhex(model.card["row_sketch"]), "<u8")
+    if problem.is_table and model.card.row_sketch:
+        sketch = np.frombuffer(bytes.fromhex(model.card.row_sketch), "<u8")
         for trial in problem.trials:
             hashes = _row_hashes(problem, trial.node_rows, model.detector.columns_)
             sample = hashes[hashes <= sketch[-1]]

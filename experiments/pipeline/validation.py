@@ -81,7 +81,7 @@ def evaluate(
         if dataset is None:
             raise InputError("give a dataset to evaluate on, or --fresh N to fly new topologies")
         return summarise(score_model(model, Dataset.of(dataset), include_seen))
-    described = Dataset.of(dataset).manifest.get("scenario") if dataset else model.card.get("scenario")
+    described = Dataset.of(dataset).manifest.get("scenario") if dataset else model.card.scenario
     if not described:
         raise InputError("--fresh needs simulated data, and this is an imported table")
     # What a model or dataset says of plug-ins is never acted on.
@@ -93,7 +93,7 @@ def evaluate(
 
 def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> pd.DataFrame:
     """Scores per topology, with those of `majority`."""
-    problem, detector = problem_for_model(model, dataset, Evaluation.parse(model.card.get("evaluation", {})))
+    problem, detector = problem_for_model(model, dataset, Evaluation.parse(model.card.evaluation))
     seen = seen_groups(model, problem) & (not include_seen)
     if seen.all():
         what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"
@@ -104,9 +104,9 @@ def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> p
     if seen.any() and not problem.is_table:
         say(f"left out {seen.sum()} of {len(seen)} topologies, which the model was trained on (see --include-seen)")
     side = ~seen[problem.group]
-    contestants: dict[str, Detector] = {model.card["detector"]: detector}
+    contestants: dict[str, Detector] = {model.card.detector: detector}
     # The first release did not record it. In simulated data it is always the benign class.
-    if (majority := model.card.get("majority", None if problem.is_table else 0)) is not None:
+    if (majority := model.card.majority if problem.is_table else model.card.majority or 0) is not None:
         chance = contestants["majority"] = Majority()
         chance.answer_ = np.eye(len(problem.classes))[majority]
     keys = {"task": problem.task, "split": "seen" if include_seen else "unseen"}
@@ -137,8 +137,8 @@ def predict(
         score=1 - answer[:, 0],
         prediction=pd.Categorical.from_codes(answer.argmax(axis=1), pd.Index(problem.classes)),
     )
-    if len(model.card["classes"]) > 2:
-        table[[f"p_{name}" for name in model.card["classes"]]] = answer[:, : len(model.card["classes"])]
+    if len(model.card.classes) > 2:
+        table[[f"p_{name}" for name in model.card.classes]] = answer[:, : len(model.card.classes)]
     if file:
         file.write([table])
     return table

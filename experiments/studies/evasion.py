@@ -54,12 +54,7 @@ def evade(
     plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
     plan = Plan(load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})}), plugins)
-    if (
-        model.card["task"] not in ("detect", "classify")
-        or not plan.scenario.attacks
-        or plan.scenario.sweep
-        or trials < 1
-    ):
+    if model.card.task not in ("detect", "classify") or not plan.scenario.attacks or plan.scenario.sweep or trials < 1:
         raise InputError(
             "evade needs a model for detect or classify, a scenario with attacks and no sweep, and a trial"
         )
