@@ -19,7 +19,7 @@ VERSIONS = sorted((ROOT / "tests" / "fixtures").iterdir())
 def test_saved_datasets_open_whole(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy")
     # A frozen dataset's id is worked out afresh from every value in its tables.
-    assert freeze(copy) == Dataset(folder).manifest["content_id"]
+    assert freeze(copy) == Dataset(folder).manifest.content_id
     assert Dataset(folder).is_imported or Dataset(folder).scenario.uavs == 8
 
 

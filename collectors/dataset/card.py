@@ -83,7 +83,7 @@ def _as_text(name: object) -> str:
 
 
 def write_card(dataset: Dataset) -> None:
-    frozen = dataset.manifest.get("content_id")
+    frozen = dataset.manifest.content_id
     lines = ["# A fanetlab dataset", ""]
     if frozen:
         lines += [f"Content id: `{frozen}`. It is frozen: `sha256sum -c SHA256SUMS` checks it, `splits.csv` holds its"]
@@ -107,7 +107,7 @@ def _count(dataset: Dataset, columns: list[str]) -> list[tuple[object, ...]]:
 
 
 def _simulated(dataset: Dataset) -> list[str]:
-    write_atomically(dataset.folder / "scenario.yaml", yaml.safe_dump(dataset.manifest["scenario"], sort_keys=False))
+    write_atomically(dataset.folder / "scenario.yaml", yaml.safe_dump(dataset.stored_scenario, sort_keys=False))
     labels = ["attack", "phase", "under_attack"]
     return [
         f"{len(dataset.run_names):,} runs on the {dataset.engine} engine. To make them again, with any plug-ins and",
@@ -127,18 +127,16 @@ def _simulated(dataset: Dataset) -> list[str]:
 
 
 def _imported(dataset: Dataset) -> list[str]:
-    source = dataset.manifest["source"]
-    roles = dict.fromkeys(dataset.features, "feature, a number") | dict.fromkeys(
-        source["text_columns"], "feature, text"
-    )
-    roles |= dict.fromkeys(source["order_columns"], "only order or time; not trained on")
-    roles |= {source[role]: role for role in ("label", "client", "group") if role in source}
-    cells = {name: ", ".join(f"{n:,} {kind}" for kind, n in counts.items()) for name, counts in source["cells"].items()}
+    source = dataset.source
+    roles = dict.fromkeys(dataset.features, "feature, a number") | dict.fromkeys(source.text_columns, "feature, text")
+    roles |= dict.fromkeys(source.order_columns, "only order or time; not trained on")
+    roles |= {name: role for role in ("label", "client", "group") if (name := getattr(source, role))}
+    cells = {name: ", ".join(f"{n:,} {kind}" for kind, n in counts.items()) for name, counts in source.cells.items()}
     return [
         "Imported from somebody's table, whose description gives the units, meanings and credit. To make it again:\n",
-        f"    {' '.join(source['command'].splitlines())}\n",
-        f"## Rows by class\n\nThe benign class is {_as_text(source['classes'][0])}.\n",
-        markdown_table(["class", "rows"], _count(dataset, [source["label"]])),
+        f"    {' '.join(source.command.splitlines())}\n",
+        f"## Rows by class\n\nThe benign class is {_as_text(source.classes[0])}.\n",
+        markdown_table(["class", "rows"], _count(dataset, [source.label])),
         "## Columns\n",
         markdown_table(
             ["column", "role", "empty cells"], ((_as_text(n), role, cells.get(n, "")) for n, role in roles.items())

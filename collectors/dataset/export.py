@@ -9,7 +9,8 @@ import pandas as pd
 from ...core import InputError, unknown_name
 from ...core.files import has_keys, write_atomically
 from ...core.tables.writing import write_table
-from .reader import MANIFEST, Dataset
+from .manifest import MANIFEST
+from .reader import Dataset
 
 
 class OutputFile:

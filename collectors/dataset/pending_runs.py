@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ...core import InputError
+from .manifest import SimulatedManifest
 from .reader import RUN_TABLES, TOPOLOGY_TABLES, part_path
 
 PENDING = ".pending"
@@ -19,12 +19,12 @@ WRITING_ORDER = (*TOPOLOGY_TABLES, *RUN_TABLES)
 class PendingRuns:
     """Each is kept under a digest of its settings and code, so that only the same run is ever taken for it."""
 
-    def __init__(self, folder: Path, manifest: Mapping[str, Any]) -> None:
-        self._folder, self._is_swept = folder, bool(manifest["scenario"]["sweep"])
-        scenario, code = manifest["scenario"], manifest["code"]
+    def __init__(self, folder: Path, manifest: SimulatedManifest) -> None:
+        self._folder, self._is_swept = folder, bool(manifest.scenario["sweep"])
+        scenario, code = manifest.scenario, manifest.code
         fixed = {key: value for key, value in scenario.items() if key not in MAY_GROW}
-        self._common = [manifest["engine"], code["simulator"], code["tracks"], fixed]
-        self._attacks = {attack["name"]: [attack, code["attacks"][attack["name"]]] for attack in scenario["attacks"]}
+        self._common = [manifest.engine, code.simulator, code.tracks, fixed]
+        self._attacks = {attack["name"]: [attack, code.attacks[attack["name"]]] for attack in scenario["attacks"]}
 
     def path(self, table: str, run: str) -> Path:
         attack = run.split("-")[1 + self._is_swept]

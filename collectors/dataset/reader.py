@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core import InputError
-from ...core.files import read_versioned_json
 from ...topologies import Scenario
+from .manifest import MANIFEST, ImportedManifest, Manifest, SimulatedManifest, Source, read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 CHECKSUMS = "SHA256SUMS"
 RUN_TABLES = ("links", "windows", "runs")
 """In the order of writing: a run that is in `runs` is whole."""
@@ -25,10 +23,6 @@ TOPOLOGY_TABLES = ("reach", "topologies")
 TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
 FLIGHTS = "flights"
 """The table that freezing adds. The content id does not depend on it."""
-BEFORE = "before_extension"
-"""A key that the manifest has while runs are moved in: the `manifest` and the `runs` that count until that is done."""
-IMPORTED = "table"
-"""The `engine` of a dataset that was not simulated."""
 
 
 def swept_cell(value: Any) -> Any:
@@ -40,15 +34,6 @@ def part_path(folder: Path, table: str, run: str) -> Path:
     return folder / table / f"{run}.parquet"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_versioned_json(folder / MANIFEST, "dataset", FORMAT_VERSION)
-    described = "source" if manifest.get("engine") == IMPORTED else "scenario"
-    kinds = {"engine": str, "runs": int, "features": list, described: dict}
-    if not all(isinstance(manifest.get(key), kind) for key, kind in kinds.items()):
-        raise InputError(f"{folder / MANIFEST} is truncated or damaged, or is not a fanetlab dataset's")
-    return manifest
-
-
 def finished_runs(folder: Path) -> list[str]:
     return sorted(path.stem for path in (folder / "runs").glob("*.parquet"))
 
@@ -56,17 +41,17 @@ def finished_runs(folder: Path) -> list[str]:
 class Dataset:
     """A complete dataset. Opening one runs no code from it, and loads no plug-in that it names."""
 
-    def __init__(self, folder: str | Path, manifest: dict[str, Any] | None = None) -> None:
+    def __init__(self, folder: str | Path, manifest: Manifest | None = None) -> None:
         """`manifest` is for a writer, to see the folder as it is about to be described."""
         self.folder = Path(folder)
         if not (self.folder / MANIFEST).exists() and (self.folder / "dataset" / MANIFEST).exists():
             self.folder /= "dataset"  # the output of `fanetlab run`
         self.manifest, self.run_names = manifest or read_manifest(self.folder), finished_runs(self.folder)
-        if before := self.manifest.get(BEFORE):
-            self.manifest, self.run_names = before["manifest"], sorted(set(self.run_names) & set(before["runs"]))
-        if len(self.run_names) != self.manifest["runs"]:
+        if isinstance(self.manifest, SimulatedManifest) and (before := self.manifest.before_extension):
+            self.manifest, self.run_names = before.manifest, sorted(set(self.run_names) & set(before.runs))
+        if len(self.run_names) != self.manifest.runs:
             raise InputError(
-                f"{self.folder} is incomplete: it has {len(self.run_names)} of its {self.manifest['runs']} runs. "
+                f"{self.folder} is incomplete: it has {len(self.run_names)} of its {self.manifest.runs} runs. "
                 "Repeat the command that began it to finish it, or an earlier one that finished to get its dataset back"
             )
 
@@ -79,29 +64,43 @@ class Dataset:
 
     @property
     def engine(self) -> str:
-        return self.manifest["engine"]
+        return self.manifest.engine
 
     @property
     def is_imported(self) -> bool:
-        return self.engine == IMPORTED
+        return isinstance(self.manifest, ImportedManifest)
 
     @property
     def features(self) -> list[str]:
-        return self.manifest["features"]
+        return self.manifest.features
+
+    @property
+    def source(self) -> Source:
+        if not isinstance(self.manifest, ImportedManifest):
+            raise InputError(f"{self.folder} was simulated, so it has no source table")
+        return self.manifest.source
+
+    @property
+    def stored_scenario(self) -> dict[str, Any] | None:
+        """The scenario as the manifest spells it, or None for an imported table."""
+        return self.manifest.scenario if isinstance(self.manifest, SimulatedManifest) else None
 
     @cached_property
     def scenario(self) -> Scenario:
-        return Scenario.parse(self.manifest["scenario"], str(self.folder / MANIFEST))
+        if self.stored_scenario is None:
+            raise InputError(f"{self.folder} is an imported table, so it has no scenario")
+        return Scenario.parse(self.stored_scenario, str(self.folder / MANIFEST))
 
     @property
     def identity(self) -> str:
         """What results cite: the content id once it is frozen."""
-        return self.manifest.get("content_id") or self.made_by
+        return self.manifest.content_id or self.made_by
 
     @property
     def made_by(self) -> str:
         """The same for datasets that were made in the same way."""
-        made_by = {key: self.manifest.get(key) for key in ("engine", "scenario", "code", "source")}
+        stored = self.manifest.as_json()
+        made_by = {key: stored.get(key) for key in ("engine", "scenario", "code", "source")}
         return hashlib.sha256(json.dumps(made_by, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -130,7 +129,7 @@ class Dataset:
     def tables(self) -> tuple[str, ...]:
         if self.is_imported:
             return ("windows", "runs")
-        return (*TABLES, FLIGHTS) if self.manifest.get("content_id") else TABLES
+        return (*TABLES, FLIGHTS) if self.manifest.content_id else TABLES
 
     @cached_property
     def _checksums(self) -> dict[str, str]:
@@ -154,7 +153,7 @@ class Dataset:
 
         path = part_path(self.folder, name, run)
         try:
-            if self.manifest.get("content_id"):
+            if self.manifest.content_id:
                 digest = hashlib.sha256(path.read_bytes()).hexdigest()
                 if digest != self._checksums.get(f"{name}/{path.name}"):
                     raise InputError(f"{path} is damaged: it differs from when the dataset was frozen")

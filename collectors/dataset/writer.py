@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core import InputError
-from ...core.files import refuse_foreign, sole_writer, write_atomically, write_json
+from ...core.files import refuse_foreign, sole_writer, write_atomically
 from ...topologies import RunSpec
-from ..measuring.features import FEATURE_NAMES
 from .card import CARD, write_card
+from .manifest import MANIFEST, Before, Code, ImportedManifest, Manifest, SimulatedManifest, read_manifest
 from .pending_runs import MAY_GROW, WRITING_ORDER, PendingRuns
-from .reader import BEFORE, FORMAT_VERSION, MANIFEST, RUN_TABLES, Dataset, finished_runs, part_path, read_manifest
+from .reader import RUN_TABLES, Dataset, finished_runs, part_path
 
 
-def existing_manifest(folder: Path) -> dict[str, Any] | None:
+def existing_manifest(folder: Path) -> Manifest | None:
     refuse_foreign(folder, MANIFEST, "dataset")
     return read_manifest(folder) if (folder / MANIFEST).exists() else None
 
@@ -22,14 +22,14 @@ def existing_manifest(folder: Path) -> dict[str, Any] | None:
 def undo_unfinished_extension(folder: Path) -> None:
     """Take out the runs of an extension that stopped while they were moved in. The caller holds the lock."""
     manifest = existing_manifest(folder)
-    if manifest and BEFORE in manifest:
-        _go_back(folder, manifest, manifest[BEFORE]["manifest"], manifest[BEFORE]["runs"])
+    if isinstance(manifest, SimulatedManifest) and (before := manifest.before_extension):
+        _go_back(folder, manifest, before.manifest, before.runs)
 
 
-def _go_back(folder: Path, manifest: Mapping[str, Any], earlier: Mapping[str, Any], runs: Sequence[str]) -> None:
+def _go_back(folder: Path, manifest: SimulatedManifest, earlier: SimulatedManifest, runs: Sequence[str]) -> None:
     PendingRuns(folder, manifest).move_out_all_but(set(runs))
     (folder / CARD).unlink(missing_ok=True)
-    write_json(folder / MANIFEST, earlier)
+    earlier.write(folder)
     with suppress(InputError):  # a damaged run must stay mendable; `finish` writes the card then
         write_card(Dataset(folder))
 
@@ -37,17 +37,16 @@ def _go_back(folder: Path, manifest: Mapping[str, Any], earlier: Mapping[str, An
 class DatasetWriter:
     """A whole dataset stays as it is until every run of its extension is there. Until then those are pending."""
 
-    def __init__(self, folder: Path, manifest: dict[str, Any], runs: Sequence[RunSpec]) -> None:
+    def __init__(self, folder: Path, manifest: SimulatedManifest, runs: Sequence[RunSpec]) -> None:
         self.folder, self._manifest, self._runs = folder, manifest, runs
-        self._before: dict[str, Any] | None = None
+        self._before: Before | None = None
         """The whole dataset that is being extended."""
         self._pending = PendingRuns(folder, manifest)
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path, description: Mapping[str, Any], runs: Sequence[RunSpec]) -> Iterator[Self]:
+    def open(cls, folder: Path, manifest: SimulatedManifest, runs: Sequence[RunSpec]) -> Iterator[Self]:
         """Begin a dataset, or continue one whose runs are all among `runs`."""
-        manifest = {"format_version": FORMAT_VERSION, **description, "features": list(FEATURE_NAMES)}
         existing_manifest(folder)
         with sole_writer(folder):
             undo_unfinished_extension(folder)
@@ -62,7 +61,7 @@ class DatasetWriter:
         )
 
     def add(self, spec: RunSpec, files: Mapping[str, bytes]) -> None:
-        is_pending = self._before and spec.name not in self._before["runs"]
+        is_pending = self._before and spec.name not in self._before.runs
         for table in _tables_of(spec):
             path = self._pending.path(table, spec.name) if is_pending else part_path(self.folder, table, spec.name)
             write_atomically(path, files[table])
@@ -77,10 +76,10 @@ class DatasetWriter:
             return
         try:
             # The manifest goes first, so that at no moment do the tables hold a run that it does not describe.
-            write_json(self.folder / MANIFEST, self._manifest | {BEFORE: self._before})
+            self._manifest.changed(before_extension=self._before).write(self.folder)
             self._pending.move_in(names)
             write_card(Dataset(self.folder, self._manifest))
-            write_json(self.folder / MANIFEST, self._manifest)
+            self._manifest.write(self.folder)
         except BaseException:
             with suppress(InputError):  # readers see the earlier dataset anyway, and the next writer tries again
                 undo_unfinished_extension(self.folder)
@@ -88,50 +87,52 @@ class DatasetWriter:
 
     def _begin(self) -> None:
         old, new = existing_manifest(self.folder), self._manifest
-        if old and old.get("content_id"):
-            if old["engine"] != new["engine"] or old["scenario"] != new["scenario"]:
+        if isinstance(old, ImportedManifest):
+            raise InputError(f"{self.folder} holds an imported table; choose another folder")
+        if old and old.content_id:
+            if old.engine != new.engine or old.scenario != new.scenario:
                 raise InputError(f"{self.folder} is frozen, and holds another scenario; choose another folder")
-            if old["code"]["simulator"] == new["code"]["simulator"]:  # other releases digest plug-ins otherwise
+            if old.code.simulator == new.code.simulator:  # other releases digest plug-ins otherwise
                 self._refuse_mixing(old, new)
             return
         # With nothing flown yet there is nothing to protect, and a mended plug-in may start afresh.
         if old and any(self.folder.glob("*/*.parquet")):
             if earlier := self._whole_part_of(old):
                 _go_back(self.folder, old, earlier, [spec.name for spec in self._runs])
-                if self._changed_code(earlier["code"], new["code"]):
+                if self._changed_code(earlier.code, new.code):
                     raise InputError(
                         f"{self.folder} is whole again, and opens as it did before it was extended. It was made with "
                         "other code, so it cannot grow; name it as an experiment's `dataset`"
                     )
                 old = earlier
             self._refuse_mixing(old, new)
-            new["versions"] = old["versions"]
-            if new != old and len(finished := finished_runs(self.folder)) == old["runs"]:
-                self._before = {"manifest": old, "runs": finished}
+            new = self._manifest = new.changed(versions=old.versions)
+            if new != old and len(finished := finished_runs(self.folder)) == old.runs:
+                self._before = Before(manifest=old, runs=finished)
                 return
         if new != old:
             (self.folder / CARD).unlink(missing_ok=True)
-            write_json(self.folder / MANIFEST, new)
+            new.write(self.folder)
 
-    def _whole_part_of(self, old: Mapping[str, Any]) -> dict[str, Any] | None:
+    def _whole_part_of(self, old: SimulatedManifest) -> SimulatedManifest | None:
         """If the dataset is unfinished but has every run that is asked for: the manifest of only those."""
         new, finished = self._manifest, set(finished_runs(self.folder))
-        if old["engine"] != new["engine"] or not new["runs"] <= len(finished) < old["runs"]:
+        if old.engine != new.engine or not new.runs <= len(finished) < old.runs:
             return None
-        scenario = old["scenario"] | {key: new["scenario"][key] for key in MAY_GROW}
-        if _difference(scenario, old["scenario"]) or _difference(scenario, new["scenario"]):
+        scenario = old.scenario | {key: new.scenario[key] for key in MAY_GROW}
+        if _difference(scenario, old.scenario) or _difference(scenario, new.scenario):
             return None
         if not all(spec.name in finished for spec in self._runs):
             return None
-        attacks = {name: old["code"]["attacks"][name] for name in new["code"]["attacks"]}
-        return {**old, "runs": new["runs"], "scenario": scenario, "code": old["code"] | {"attacks": attacks}}
+        attacks = {name: old.code.attacks[name] for name in new.code.attacks}
+        return old.changed(runs=new.runs, scenario=scenario, code=old.code.changed(attacks=attacks))
 
-    def _refuse_mixing(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-        if old["engine"] != new["engine"]:
-            problem = f"was made by {old['engine']}, and one dataset never mixes engines"
-        elif difference := _difference(old["scenario"], new["scenario"]):
+    def _refuse_mixing(self, old: SimulatedManifest, new: SimulatedManifest) -> None:
+        if old.engine != new.engine:
+            problem = f"was made by {old.engine}, and one dataset never mixes engines"
+        elif difference := _difference(old.scenario, new.scenario):
             problem = f"holds another scenario: {difference}"
-        elif changed := self._changed_code(old["code"], new["code"]):
+        elif changed := self._changed_code(old.code, new.code):
             problem = f"was made with other code ({changed} changed), which is never mixed into a dataset"
         else:
             return
@@ -139,13 +140,13 @@ class DatasetWriter:
             f"{self.folder} {problem}. Choose another folder, or name this one as an experiment's `dataset`"
         )
 
-    def _changed_code(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-        if old["simulator"] != new["simulator"]:
+    def _changed_code(self, old: Code, new: Code) -> str:
+        if old.simulator != new.simulator:
             return "fanetlab's simulator, NumPy or ns-3"
-        if old["tracks"] != new["tracks"]:
+        if old.tracks != new.tracks:
             return "a file of flights"
-        for attack, digest in old["attacks"].items():
-            if new["attacks"][attack] != digest and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
+        for attack, digest in old.attacks.items():
+            if new.attacks[attack] != digest and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
                 return f"the attack {attack!r}"
         return ""
 

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ...core import InputError, unknown_name
-from ...core.files import sole_writer, write_atomically, write_json
+from ...core.files import sole_writer, write_atomically
 from ...core.tables.cell_types import DecimalMark, as_text, decimal_mark, is_text, one_spelling, tells_order, typed
 from ...core.tables.reading import read_cells, same_name, tidy
 from ..dataset.card import write_card
-from ..dataset.reader import FORMAT_VERSION, IMPORTED, MANIFEST, Dataset, part_path
+from ..dataset.manifest import FORMAT_VERSION, IMPORTED, ImportedManifest, Source, SourceFile
+from ..dataset.reader import Dataset, part_path
 from ..dataset.writer import existing_manifest
 
 USUALLY_BENIGN = ("benign", "normal", "normal.", "none", "clean", "legitimate", "0", "false", "no")
@@ -73,16 +74,8 @@ def import_table(
         raise InputError(f"{empty[0]} has no labelled rows")
 
     by_part = {part: rows.xs(part) for part in files}
-    source: dict[str, Any] = roles | {
-        "files": {part: {"name": files[part].name} | _fingerprints(own) for part, own in by_part.items()},
-        "classes": _classes(columns[label], benign, label),
-        "text_columns": [name for name in mended if is_text(rows[name])],
-        "order_columns": [name for name in mended if tells_order(name, by_part["table"][name])],  # pyright: ignore[reportArgumentType]
-        "dropped_columns": dropped,
-        "skipped_rows": skipped,
-        "cells": {name: counts for name, counts in mended.items() if counts},
-    }
-    options = roles | {"benign": source["classes"][0], "decimal": mark, "encoding": encoding, "sheet": sheet}
+    classes = _classes(columns[label], benign, label)
+    options = roles | {"benign": classes[0], "decimal": mark, "encoding": encoding, "sheet": sheet}
     options |= {"test": test and Path(test).name}
     command = [
         "fanetlab",
@@ -91,9 +84,21 @@ def import_table(
         *(f"--{key}={value}" for key, value in options.items() if value),
     ]
     command += [f"--drop={name}" for name in dropped] + ([] if header else ["--no-header"])
-    source["command"] = shlex.join([*command, "-o", "remade"])
-    manifest = {"format_version": FORMAT_VERSION, "engine": IMPORTED, "runs": len(files), "features": list(mended)}
-    return _write(Path(output), manifest | {"source": source}, by_part)
+    source = Source(
+        **roles,
+        files={part: _source_file(files[part], own) for part, own in by_part.items()},
+        classes=classes,
+        text_columns=[name for name in mended if is_text(rows[name])],
+        order_columns=[name for name in mended if tells_order(name, by_part["table"][name])],  # pyright: ignore[reportArgumentType]
+        dropped_columns=dropped,
+        skipped_rows=skipped,
+        cells={name: counts for name, counts in mended.items() if counts},
+        command=shlex.join([*command, "-o", "remade"]),
+    )
+    manifest = ImportedManifest(
+        format_version=FORMAT_VERSION, engine=IMPORTED, runs=len(files), features=list(mended), source=source
+    )
+    return _write(Path(output), manifest, by_part)
 
 
 def _column(name: object, table: pd.DataFrame) -> str:
@@ -141,14 +146,13 @@ def _classes(labels: pd.Series, benign: str | None, column: str) -> list[str]:
     return [candidates[0], *(name for name in names if name != candidates[0])]
 
 
-def _fingerprints(rows: Any) -> dict[str, str]:
-    """Of the rows in any order, and in this one, which decides a split."""
+def _source_file(path: Path, rows: Any) -> SourceFile:
     hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
-    orders = {"fingerprint": np.sort(hashes), "order": hashes}
-    return {name: hashlib.sha256(own.tobytes()).hexdigest()[:16] for name, own in orders.items()}
+    fingerprint, order = (hashlib.sha256(own.tobytes()).hexdigest()[:16] for own in (np.sort(hashes), hashes))
+    return SourceFile(name=path.name, fingerprint=fingerprint, order=order)
 
 
-def _write(folder: Path, manifest: dict[str, Any], parts: dict[str, Any]) -> Dataset:
+def _write(folder: Path, manifest: ImportedManifest, parts: dict[str, Any]) -> Dataset:
     def as_parquet(table: pd.DataFrame) -> bytes:
         table.to_parquet(buffer := io.BytesIO(), index=False, compression="zstd", write_page_checksum=True)
         return buffer.getvalue()
@@ -157,7 +161,7 @@ def _write(folder: Path, manifest: dict[str, Any], parts: dict[str, Any]) -> Dat
     with sole_writer(folder):
         if existing_manifest(folder) not in (None, manifest):
             raise InputError(f"{folder} already holds another dataset; choose another folder")
-        write_json(folder / MANIFEST, manifest)
+        manifest.write(folder)
         for part, rows in parts.items():
             write_atomically(part_path(folder, "windows", part), as_parquet(rows))
             write_atomically(
@@ -169,12 +173,12 @@ def _write(folder: Path, manifest: dict[str, Any], parts: dict[str, Any]) -> Dat
 
 def import_notes(dataset: Dataset) -> list[str]:
     """What a user should know about an imported table."""
-    source, rows = dataset.manifest["source"], dataset.runs["rows"]
-    notes = [f"{rows.sum():,} rows, {len(dataset.features)} features, {len(source['classes'])} classes"]
-    notes[0] += f" (benign: {source['classes'][0]})"
-    notes += [f"skipped {count:,} rows: {reason}" for reason, count in source["skipped_rows"].items()]
-    for name, counts in source["cells"].items():
+    source, rows = dataset.source, dataset.runs["rows"]
+    notes = [f"{rows.sum():,} rows, {len(dataset.features)} features, {len(source.classes)} classes"]
+    notes[0] += f" (benign: {source.classes[0]})"
+    notes += [f"skipped {count:,} rows: {reason}" for reason, count in source.skipped_rows.items()]
+    for name, counts in source.cells.items():
         notes.append(f"{name}: {', '.join(f'{count:,} {kind}' for kind, count in counts.items())} cells")
-    for key, words in (("text_columns", "read as text"), ("order_columns", "only order or time, so not trained on")):
-        notes += [f"{words}: {', '.join(source[key])}"] if source[key] else []
+    kinds = {"read as text": source.text_columns, "only order or time, so not trained on": source.order_columns}
+    notes += [f"{words}: {', '.join(columns)}" for words, columns in kinds.items() if columns]
     return notes

@@ -21,36 +21,36 @@ def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False
     """Every row counts once, as in the literature on such tables. A test file is the last group."""
     if task not in ("detect", "classify"):
         raise InputError(f"the task {task!r} needs simulated data; an imported table offers detect and classify")
-    source, sizes = dataset.manifest["source"], dataset.runs["rows"].to_numpy()
-    features = [name for name in dataset.features if keep_order_columns or name not in source["order_columns"]]
+    source, sizes = dataset.source, dataset.runs["rows"].to_numpy()
+    features = [name for name in dataset.features if keep_order_columns or name not in source.order_columns]
     if not features:
         raise InputError("every column of the table only tells the order of its rows")
     count = int(sizes.sum())
     X, texts = np.empty((count, len(features)), np.float32), {}
     for first in range(0, len(features), 16):  # a few at a time, as they are stored in double precision
         for offset, (name, column) in enumerate(dataset.table("windows", features[first : first + 16]).items()):
-            if name in source["text_columns"]:
+            if name in source.text_columns:
                 codes, distinct = pd.factorize(column)
                 texts[name] = {text_code(text): text for text in distinct}
                 column = np.array([text_code(text) for text in distinct])[codes]
             X[:, first + offset] = column
 
-    def column_of(role: str) -> pd.Series:
-        return dataset.table("windows", [source[role]])[source[role]]
+    def column_of(name: str) -> pd.Series:
+        return dataset.table("windows", [name])[name]
 
     rows, run = np.arange(count, dtype=np.int32), np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    y = pd.Index(source["classes"]).get_indexer(pd.Index(column_of("label"))).astype(np.int16)
+    y = pd.Index(source.classes).get_indexer(pd.Index(column_of(source.label))).astype(np.int16)
     group = np.zeros(count, np.int32)
-    if "group" in source:
-        group[: sizes[0]] = pd.factorize(column_of("group")[: sizes[0]], sort=True)[0]
+    if source.group:
+        group[: sizes[0]] = pd.factorize(column_of(source.group)[: sizes[0]], sort=True)[0]
     groups = int(group.max()) + 1
     group[sizes[0] :] = groups
-    client = pd.factorize(column_of("client"), sort=True)[0] if "client" in source else rows % CLIENTS_WITHOUT_COLUMN
-    fingerprints = [{file["fingerprint"]} for file in source["files"].values()]
+    client = pd.factorize(column_of(source.client), sort=True)[0] if source.client else rows % CLIENTS_WITHOUT_COLUMN
+    fingerprints = [{file.fingerprint} for file in source.files.values()]
     cell = {"attack": "all", "attacker_ratio": None}
     return Problem(
         task=task,
-        classes=source["classes"] if task == "classify" else [source["classes"][0], "attack"],
+        classes=source.classes if task == "classify" else [source.classes[0], "attack"],
         features=features,
         X=X,
         y=y if task == "classify" else np.minimum(y, 1),

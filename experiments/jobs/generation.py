@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...attacks import attack_digest
-from ...collectors import Dataset
+from ...collectors import FEATURE_NAMES, Dataset
+from ...collectors.dataset.manifest import FORMAT_VERSION, Code, SimulatedManifest
 from ...collectors.dataset.writer import DatasetWriter, existing_manifest
 from ...core import InputError, Plugin, PluginsLike, plugin_name
 from ...topologies import AttackSpec, Plan, RunSpec, load_scenario
@@ -56,8 +57,8 @@ def _tell_of_idle_attacks(dataset: Dataset) -> None:
 def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:
     engine, runs, cores = plan.scenario.engine, list(plan.runs()), core_count(jobs)
     begun = existing_manifest(folder)
-    if engine == "auto" and begun and begun["engine"] in ("ns3", "simpy"):
-        engine = begun["engine"]
+    if engine == "auto" and begun and begun.engine in ("ns3", "simpy"):
+        engine = begun.engine
         say(f"engine: {engine}, as in the runs already in {folder}")
     in_process = engine == "simpy" and (cores == 1 or len(runs) == 1)
     with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
@@ -67,14 +68,16 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
         # A published manifest should not give away the layout of its author's disk.
         resolved["plugins"] = [plugin_name(plugin.location) for plugin in plan.plugins]
         resolved["mobility"]["files"] = [Path(name).name for name in plan.scenario.mobility.files]
-        description = {
-            "engine": engine,
-            "runs": len(runs),
-            "scenario": resolved,
-            "code": code,
-            "versions": versions(),
-        }
-        with DatasetWriter.open(folder, description, runs) as writer:
+        manifest = SimulatedManifest(
+            format_version=FORMAT_VERSION,
+            engine=engine,
+            runs=len(runs),
+            features=list(FEATURE_NAMES),
+            versions=versions(),
+            scenario=resolved,
+            code=code,
+        )
+        with DatasetWriter.open(folder, manifest, runs) as writer:
             missing = [spec for spec in runs if not writer.has(spec)]
             if missing:
                 _announce(missing, len(runs), engine, workers)
@@ -113,11 +116,11 @@ def _settle_engine(engine: str, workers: Workers) -> str:
     return "simpy" if problem or engine == "simpy" else "ns3"
 
 
-def _code(plan: Plan, engine: str) -> dict[str, Any]:
+def _code(plan: Plan, engine: str) -> Code:
     attacks = {attack.name: _attack_digest(attack, plan.plugins) for attack in plan.scenario.attacks}
     tracks = [part.tobytes() for tracks in plan.tracks.values() for track in tracks for part in track]
     recorded = hashlib.sha256(b"".join(tracks)).hexdigest()[:16] if tracks else ""
-    return {"simulator": simulator_digest(engine), "attacks": attacks, "tracks": recorded}
+    return Code(simulator=simulator_digest(engine), attacks=attacks, tracks=recorded)
 
 
 def _attack_digest(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> str:
@@ -136,13 +139,13 @@ def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers)
     say(message)
 
 
-def _fly(engine: str, code: Mapping[str, Any], spec: RunSpec) -> dict[str, bytes]:
+def _fly(engine: str, code: Code, spec: RunSpec) -> dict[str, bytes]:
     from ...sim import fly
 
     with _one_at_a_time:
-        same = simulator_digest(engine) == code["simulator"]
+        same = simulator_digest(engine) == code.simulator
         if spec.attack and same:
-            same = _attack_digest(spec.attack, spec.plugins) == code["attacks"][spec.attack.name]
+            same = _attack_digest(spec.attack, spec.plugins) == code.attacks[spec.attack.name]
         if not same:
             raise InputError(
                 "its worker has another version of fanetlab, NumPy, the plug-in or a library that it imports"

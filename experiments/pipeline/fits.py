@@ -79,7 +79,7 @@ def train_model(
         evaluation=evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
         dataset=dataset.identity,
         engine=dataset.engine,
-        scenario=dataset.manifest.get("scenario"),
+        scenario=dataset.stored_scenario,
         versions=versions(),
     )
     return Model(fitted, card), seconds

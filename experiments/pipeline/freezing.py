@@ -9,11 +9,11 @@ import pandas as pd
 
 from ...collectors import Dataset
 from ...collectors.dataset.card import write_card
-from ...collectors.dataset.reader import CHECKSUMS, FLIGHTS, MANIFEST, part_path
+from ...collectors.dataset.reader import CHECKSUMS, FLIGHTS, part_path
 from ...collectors.dataset.variants import flights_of
 from ...collectors.dataset.writer import undo_unfinished_extension
 from ...core import InputError
-from ...core.files import sole_writer, write_atomically, write_json
+from ...core.files import sole_writer, write_atomically
 from ...core.tables.writing import write_table
 from ...detectors.evaluation.splits import Split
 from ...detectors.tasks.runs import Runs
@@ -30,7 +30,7 @@ def freeze(dataset: Dataset | str | Path) -> str:
         undo_unfinished_extension(folder)
         dataset = Dataset(folder)
         content_id = _content_id(dataset)
-        if dataset.manifest.get("content_id"):
+        if dataset.manifest.content_id:
             return content_id  # reading has checked every file
         if not dataset.is_imported:
             _write_flights(dataset)
@@ -41,7 +41,7 @@ def freeze(dataset: Dataset | str | Path) -> str:
             for file in files
         )
         write_atomically(folder / CHECKSUMS, "".join(sums))
-        write_json(folder / MANIFEST, dataset.manifest | {"content_id": content_id})
+        dataset.manifest.changed(content_id=content_id).write(folder)
         write_card(Dataset(folder))
     return content_id
 

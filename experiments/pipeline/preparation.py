@@ -106,11 +106,9 @@ def _read_published(path: Path) -> pd.DataFrame:
 def _layout(source: Dataset | Plan) -> tuple[list[dict[str, Any]], int, SplitKind]:
     """The data's cells, if it exists yet; its number of groups; and its default split."""
     if isinstance(source, Dataset) and source.is_imported:
-        described = source.manifest["source"]
-        groups = (
-            source.table("windows", [described["group"]], ["table"]).nunique().item() if "group" in described else 1
-        )
-        return [{"attack": "all"}], groups, Split.usual(groups, True, "test" in described["files"])
+        described = source.source
+        groups = source.table("windows", [described.group], ["table"]).nunique().item() if described.group else 1
+        return [{"attack": "all"}], groups, Split.usual(groups, True, "test" in described.files)
     scenario = source.scenario
     if not scenario.attacks:
         raise InputError("the data has only one class, as its scenario has no attacks; a detector needs both")

@@ -81,7 +81,7 @@ def evaluate(
         if dataset is None:
             raise InputError("give a dataset to evaluate on, or --fresh N to fly new topologies")
         return summarise(score_model(model, Dataset.of(dataset), include_seen))
-    described = Dataset.of(dataset).manifest.get("scenario") if dataset else model.card.scenario
+    described = Dataset.of(dataset).stored_scenario if dataset else model.card.scenario
     if not described:
         raise InputError("--fresh needs simulated data, and this is an imported table")
     # What a model or dataset says of plug-ins is never acted on.

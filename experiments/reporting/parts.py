@@ -173,7 +173,7 @@ def data(results: Results) -> Iterator[Part]:
         "UAVs with a path to the ground station": f"{reach.notna().mean():.1%}",
         "mean hops to the ground station": f"{reach.mean():.1f}",
     }
-    yield Part("scenario", _facts(connectivity | dataset.manifest["scenario"]), "The scenario and its connectivity.")
+    yield Part("scenario", _facts(connectivity | (dataset.stored_scenario or {})), "The scenario and its connectivity.")
 
 
 def audit(results: Results) -> Iterator[Part]:
@@ -184,11 +184,11 @@ def audit(results: Results) -> Iterator[Part]:
 
 def provenance(results: Results) -> Iterator[Part]:
     facts = {"dataset id": results.rows["dataset"].iloc[0], "engine": results.dataset.engine}
-    facts |= {"scenario seed": results.dataset.manifest.get("scenario", {}).get("seed")}
+    facts |= {"scenario seed": (results.dataset.stored_scenario or {}).get("seed")}
     facts |= results.record["experiment"] | {"trained with": results.record["versions"]}
     yield Part(
         "provenance",
-        _facts(facts | {"flown with": results.dataset.manifest.get("versions")}),
+        _facts(facts | {"flown with": results.dataset.manifest.versions}),
         "What it takes to repeat this.",
     )
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...attacks import Attack
 from ...collectors import Dataset
-from ...collectors.dataset.reader import MANIFEST
+from ...collectors.dataset.manifest import MANIFEST
 from ...core import InputError, PluginsLike, read_plugins
 from ...core.files import claim_folder, has_keys, sole_writer
 from ...core.search_space import is_integer_setting, suggest

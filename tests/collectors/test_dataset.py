@@ -84,7 +84,7 @@ def test_damage_and_newer_formats_are_named(small_dataset, tmp_path):
     with pytest.raises(InputError, match="incomplete: it has 24 of its 25 runs"):
         Dataset(folder)
     manifest = folder / "manifest.json"
-    manifest.write_text(json.dumps(small_dataset.manifest | {"format_version": 99}))
+    manifest.write_text(json.dumps(small_dataset.manifest.as_json() | {"format_version": 99}))
     with pytest.raises(InputError, match="newer dataset format 99"):
         Dataset(folder)
     manifest.write_text(manifest.read_text()[:50])

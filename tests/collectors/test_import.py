@@ -51,7 +51,7 @@ def saved(method, **options):
 def test_files_as_people_save_them(imported, content, options):
     dataset = imported(content, **options)
     pd.testing.assert_frame_equal(dataset.windows, EXPECTED, check_dtype=False)
-    assert dataset.manifest["source"]["classes"] == ["normal", "DoS"]
+    assert dataset.source.classes == ["normal", "DoS"]
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_refusals_name_the_cause_and_write_nothing(imported, tmp_path, content, 
 
 def test_odd_cells_are_counted_and_no_row_vanishes_silently(imported):
     dataset = imported(CLEAN + "inf,,tcp,DoS\nN/A,oops,,DoS\n1,1,tcp,\n")
-    source = dataset.manifest["source"]
+    source = dataset.source
     assert len(dataset.windows) == 6
-    assert source["skipped_rows"] == {"without a label": 1}
-    assert source["cells"] == {
+    assert source.skipped_rows == {"without a label": 1}
+    assert source.cells == {
         "size": {"missing": 1, "infinite": 1},
         "rate": {"missing": 1, "unreadable": 1},
         "proto": {"missing": 1},
@@ -142,7 +142,7 @@ def test_headerless_table_with_a_test_file_groups_and_clients(tmp_path):
     options = ["--no-header", "--label", 7, "--drop", 5, "--group", 6, "--client", 6, "--test", "test.txt"]
     assert fanetlab("import", "train.txt", *options, "-o", "d", cwd=tmp_path).returncode == 0
     dataset = Dataset(tmp_path / "d")
-    assert fanetlab(*shlex.split(dataset.manifest["source"]["command"])[1:], cwd=tmp_path).returncode == 0
+    assert fanetlab(*shlex.split(dataset.source.command)[1:], cwd=tmp_path).returncode == 0
     assert Dataset(tmp_path / "remade").identity == dataset.identity
 
     model = train(dataset, "logistic_regression", task="classify")

@@ -127,6 +127,6 @@ def test_clear_errors(go, small_dataset, tmp_path):
     with pytest.raises(InputError, match="fsfl: unknown setting 'shot'; did you mean 'shots'"):
         go([{"type": "fsfl", "shot": 5}])
     fewer = shutil.copytree(clean.folder, tmp_path / "fewer")
-    (fewer / "manifest.json").write_text(json.dumps(clean.manifest | {"features": clean.features[1:]}))
+    (fewer / "manifest.json").write_text(json.dumps(clean.manifest.as_json() | {"features": clean.features[1:]}))
     with pytest.raises(InputError, match="other columns than the model: it lacks neighbours"):
         predict(train(small_dataset, "naive_bayes"), fewer)

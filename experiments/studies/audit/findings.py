@@ -80,7 +80,7 @@ def _order_columns(dataset: Dataset, evaluation: Evaluation) -> list[Finding]:
     outcome = "yet it is trained on" if evaluation.keep_order_columns else "so it is not trained on"
     return [
         Finding("order column", name, np.nan, True, f"only tells the order or time of the rows, {outcome}")
-        for name in dataset.manifest["source"]["order_columns"]
+        for name in dataset.source.order_columns
     ]
 
 

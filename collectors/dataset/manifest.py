@@ -1,0 +1,108 @@
+"""What a dataset says about itself in `manifest.json`."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ...core import InputError
+from ...core.files import read_versioned_json, write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+IMPORTED = "table"
+"""The `engine` of a dataset that was not simulated."""
+
+
+class Record(BaseModel):
+    """Written back with exactly the keys that it was given, so a new field with a default changes no dataset's id."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Code(Record):
+    """What decides the numbers in a run, besides its scenario."""
+
+    simulator: str
+    attacks: dict[str, str]
+    """By attack, a digest of the user's code behind it. It is empty for a built-in one."""
+    tracks: str
+    """A digest of the files of flights, if there are any."""
+
+
+class SourceFile(Record):
+    name: str
+    fingerprint: str
+    """Of its rows in any order."""
+    order: str | None = None
+    """Of its rows in their order, which decides a split."""
+
+
+class Source(Record):
+    """The table that a dataset was imported from."""
+
+    label: str
+    client: str | None = None
+    group: str | None = None
+    files: dict[str, SourceFile]
+    """`table`, and perhaps `test`."""
+    classes: list[str]
+    """The benign class first."""
+    text_columns: list[str]
+    order_columns: list[str]
+    """Columns that only tell the order or time of the rows."""
+    dropped_columns: list[str]
+    skipped_rows: dict[str, int]
+    """By reason."""
+    cells: dict[str, dict[str, int]]
+    """By column, how many cells were missing, infinite or unreadable."""
+    command: str
+    """Imports it again."""
+
+
+class _Manifest(Record):
+    format_version: int
+    engine: str
+    runs: int
+    features: list[str]
+    versions: dict[str, str] = {}
+    """Of Python and the libraries that flew its first runs."""
+    content_id: str | None = None
+    """Set when the dataset is frozen."""
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, self.as_json())
+
+
+class ImportedManifest(_Manifest):
+    source: Source
+
+
+class SimulatedManifest(_Manifest):
+    scenario: dict[str, Any]
+    """As the release that wrote it spelt it out."""
+    code: Code
+    before_extension: "Before | None" = None
+    """Set while runs are moved in: what counts until that is done."""
+
+
+class Before(Record):
+    manifest: SimulatedManifest
+    runs: list[str]
+
+
+Manifest = SimulatedManifest | ImportedManifest
+
+
+def read_manifest(folder: Path) -> Manifest:
+    stored = read_versioned_json(folder / MANIFEST, "dataset", FORMAT_VERSION)
+    try:
+        return (ImportedManifest if stored.get("engine") == IMPORTED else SimulatedManifest).model_validate(stored)
+    except ValidationError:
+        raise InputError(f"{folder / MANIFEST} is truncated or damaged, or is not a fanetlab dataset's") from None
