@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -143,16 +144,18 @@ class Classifier(Detector):
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
         with self._refusals():
-            return self._probabilities(X)
+            return probabilities(self.estimator_, X)
 
-    def _probabilities(self, X: pd.DataFrame) -> Probabilities:
-        if hasattr(self.estimator_, "predict_proba"):
-            answer = self.estimator_.predict_proba(X)
-            return answer / answer.sum(axis=1, keepdims=True)  # naive Bayes rounds badly in single precision
-        if not hasattr(self.estimator_, "decision_function"):
-            return np.eye(len(self.estimator_.classes_))[self.estimator_.predict(X)]
-        from scipy.special import softmax
 
-        # Not calibrated, but it keeps the classifier's own verdicts and their order.
-        margin = self.estimator_.decision_function(X)
-        return softmax(np.column_stack([np.zeros(len(X)), margin]) if margin.ndim == 1 else margin, axis=1)
+def probabilities(estimator: Any, X: Any) -> Probabilities:
+    if hasattr(estimator, "predict_proba"):
+        answer = estimator.predict_proba(X)
+        return answer / answer.sum(axis=1, keepdims=True)  # naive Bayes rounds badly in single precision
+    if hasattr(estimator, "decision_function"):
+        return from_margins(estimator.decision_function(X))
+    return np.eye(len(estimator.classes_))[estimator.predict(X)]
+
+
+def from_margins(margin: NDArray[Any]) -> Probabilities:
+    """Not calibrated, but it keeps the classifier's own verdicts and their order."""
+    return softmax(np.column_stack([np.zeros(len(margin)), margin]) if margin.ndim == 1 else margin, axis=1)
