@@ -6,7 +6,9 @@ from ..core import InputError, Plugin
 from ..core.plugins.loading import offers
 from .attack import Attack
 
-BUILT_IN = tuple(Plugin(f"{__package__}.{module}") for module in ("sinkhole", "flooding", "forged_errors"))
+BUILT_IN = tuple(
+    Plugin(f"{__package__}.{module}") for module in ("sinkhole", "blackhole", "grayhole", "flooding", "forged_errors")
+)
 
 
 def attack_classes(plugins: Iterable[Plugin] = ()) -> dict[str, type[Attack]]:

@@ -1,4 +1,4 @@
-"""Attacks that attract traffic with forged route replies."""
+"""An attack that attracts traffic with forged route replies."""
 
 from typing import Annotated, ClassVar
 
@@ -25,21 +25,3 @@ class Sinkhole(Attack):
 
     def on_data(self, node: Node, packet: DataPacket) -> Verdict:
         return Verdict.ADOPT
-
-
-class Blackhole(Sinkhole):
-    """A sinkhole that drops all data."""
-
-    def on_data(self, node: Node, packet: DataPacket) -> Verdict:
-        return Verdict.DROP
-
-
-class Grayhole(Sinkhole):
-    """A sinkhole that drops some of the data."""
-
-    drop_rate: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """The chance that a packet is dropped."""
-    search_space: ClassVar[Ranges] = Sinkhole.search_space | {"drop_rate": (0.1, 1.0)}
-
-    def on_data(self, node: Node, packet: DataPacket) -> Verdict:
-        return Verdict.DROP if node.rng.random() < self.drop_rate else Verdict.ADOPT

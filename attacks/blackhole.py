@@ -1,0 +1,12 @@
+"""An attack that attracts traffic and drops it."""
+
+from .attack import Verdict
+from .node import DataPacket, Node
+from .sinkhole import Sinkhole
+
+
+class Blackhole(Sinkhole):
+    """A sinkhole that drops all data."""
+
+    def on_data(self, node: Node, packet: DataPacket) -> Verdict:
+        return Verdict.DROP
