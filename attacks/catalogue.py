@@ -6,9 +6,15 @@ from ..core import InputError, Plugin
 from ..core.plugins.loading import offers
 from .attack import Attack
 
-BUILT_IN = tuple(
-    Plugin(f"{__package__}.{module}") for module in ("sinkhole", "blackhole", "grayhole", "flooding", "forged_errors")
-)
+BUILT_IN = {
+    "sinkhole": 1,
+    "blackhole": 1,
+    "grayhole": 1,
+    "flooding": 1,
+    "forged_errors": 1,
+}
+"""Each attack's module and behaviour version. Raise it with any edit that changes what the attack does."""
+_MODULES = {f"{__package__}.{name}": name for name in BUILT_IN}
 
 
 def attack_classes(plugins: Iterable[Plugin] = ()) -> dict[str, type[Attack]]:
@@ -19,12 +25,18 @@ def attack_classes(plugins: Iterable[Plugin] = ()) -> dict[str, type[Attack]]:
 def attack_digest(name: str, plugins: Iterable[Plugin]) -> str:
     """Covers the user's code behind an attack. It is empty for a built-in one."""
     plugin = _attacks(plugins)[name][1]
-    return "" if plugin in BUILT_IN else plugin.digest()
+    return "" if plugin.location in _MODULES else plugin.digest()
+
+
+def behaviour_versions(attack: type[Attack]) -> dict[str, int]:
+    """Of the built-in attacks that `attack` is or inherits from."""
+    names = [_MODULES[base.__module__] for base in attack.__mro__ if base.__module__ in _MODULES]
+    return {name: BUILT_IN[name] for name in names}
 
 
 def _attacks(plugins: Iterable[Plugin]) -> dict[str, tuple[type[Attack], Plugin]]:
     attacks: dict[str, tuple[type[Attack], Plugin]] = {}
-    for _, attack, plugin in offers((*BUILT_IN, *plugins), "fanetlab.attacks"):
+    for _, attack, plugin in offers((*map(Plugin, _MODULES), *plugins), "fanetlab.attacks"):
         if not (isinstance(attack, type) and issubclass(attack, Attack)):
             continue
         if attacks.setdefault(attack.name, (attack, plugin))[0] is not attack:

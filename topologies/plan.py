@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..attacks import Attack, attack_classes
-from ..core import InputError, Plugin, PluginsLike, read_plugins, unknown_name
+from ..core import InputError, Plugin, PluginsLike, read_plugins
 from .connectivity import check_connectivity
 from .mobility.tracks import Track
 from .scenario.schema import AttackSpec, Scenario
@@ -57,7 +57,7 @@ class Plan:
 
     def __init__(self, scenario: Scenario, plugins: PluginsLike = ()) -> None:
         self.plugins = read_plugins(scenario.plugins, plugins)
-        self._classes = attack_classes(self.plugins)
+        self.classes = attack_classes(self.plugins)
         self.scenario = self._with_defaults(_with_lists_unswept(scenario))
         """The scenario with every attack's settings spelt out."""
         per_topology = 1 + len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
@@ -70,9 +70,7 @@ class Plan:
         self.scenario = self.scenario.model_copy(update={"sweep": self._validated_sweep()})
 
     def attack_class(self, attack: AttackSpec) -> type[Attack]:
-        if attack.type not in self._classes:
-            raise InputError(f"attacks: {unknown_name('attack', attack.type, self._classes)}")
-        return self._classes[attack.type]
+        return attack.class_among(self.classes)
 
     def runs(self) -> Iterator[RunSpec]:
         """Topology by topology, each one's clean run first."""
@@ -84,13 +82,8 @@ class Plan:
                     yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks)
 
     def _with_defaults(self, scenario: Scenario) -> Scenario:
-        def spelt_out(attack: AttackSpec) -> AttackSpec:
-            common = attack.model_dump(include=set(AttackSpec.model_fields) - {"of"})
-            if attack.of:
-                return AttackSpec(**common, of=tuple(map(spelt_out, attack.of)))
-            return AttackSpec(**common, **self.attack_class(attack).resolve(attack.settings))
-
-        return scenario.model_copy(update={"attacks": tuple(map(spelt_out, scenario.attacks))})
+        attacks = tuple(attack.spelt_out(self.classes) for attack in scenario.attacks)
+        return scenario.model_copy(update={"attacks": attacks})
 
     def _variants(self) -> list[tuple[dict[str, Any], Scenario]]:
         sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}, "plugins": ()})

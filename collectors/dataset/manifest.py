@@ -1,5 +1,6 @@
 """What a dataset says about itself in `manifest.json`."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,10 +31,23 @@ class Code(Record):
     """What decides the numbers in a run, besides its scenario."""
 
     simulator: str
+    """The engine's behaviour version and NumPy's release. The first release had a digest of its sources here."""
+    ns3: str | None = None
+    """The version of ns-3, on that engine."""
+    attack_versions: dict[str, dict[str, int]] = {}
+    """By attack, the behaviour versions of the built-in attacks that it is made of."""
     attacks: dict[str, str]
     """By attack, a digest of the user's code behind it. It is empty for a built-in one."""
     tracks: str
     """A digest of the files of flights, if there are any."""
+
+    def of_attacks(self, names: Collection[str]) -> Self:
+        """Without what it says of other attacks."""
+        kept = {
+            field: {name: value for name, value in getattr(self, field).items() if name in names}
+            for field in {"attacks", "attack_versions"} & self.model_fields_set
+        }
+        return self.changed(**kept)
 
 
 class SourceFile(Record):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import InputError
+from ...topologies.scenario.stored import without_defaults
 from .manifest import SimulatedManifest
 from .reader import RUN_TABLES, TOPOLOGY_TABLES, part_path
 
@@ -20,11 +21,14 @@ class PendingRuns:
     """Each is kept under a digest of its settings and code, so that only the same run is ever taken for it."""
 
     def __init__(self, folder: Path, manifest: SimulatedManifest) -> None:
-        self._folder, self._is_swept = folder, bool(manifest.scenario["sweep"])
-        scenario, code = manifest.scenario, manifest.code
+        self._folder, self._is_swept = folder, bool(manifest.scenario.get("sweep"))
+        scenario, code = without_defaults(manifest.scenario), manifest.code
         fixed = {key: value for key, value in scenario.items() if key not in MAY_GROW}
-        self._common = [manifest.engine, code.simulator, code.tracks, fixed]
-        self._attacks = {attack["name"]: [attack, code.attacks[attack["name"]]] for attack in scenario["attacks"]}
+        self._common = [manifest.engine, code.simulator, code.ns3, code.tracks, fixed]
+        self._attacks = {
+            attack["name"]: [attack, code.attacks[attack["name"]], code.attack_versions.get(attack["name"])]
+            for attack in scenario["attacks"]
+        }
 
     def path(self, table: str, run: str) -> Path:
         attack = run.split("-")[1 + self._is_swept]

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from ...core import InputError
 from ...core.files import refuse_foreign, sole_writer, write_atomically
-from ...topologies import RunSpec
+from ...topologies import Plan, RunSpec
+from ...topologies.scenario.stored import migrated
 from .card import CARD, write_card
-from .manifest import MANIFEST, Before, Code, ImportedManifest, Manifest, SimulatedManifest, read_manifest
+from .manifest import MANIFEST, Before, ImportedManifest, Manifest, SimulatedManifest, read_manifest
 from .pending_runs import MAY_GROW, WRITING_ORDER, PendingRuns
 from .reader import RUN_TABLES, Dataset, finished_runs, part_path
 
@@ -37,20 +38,21 @@ def _go_back(folder: Path, manifest: SimulatedManifest, earlier: SimulatedManife
 class DatasetWriter:
     """A whole dataset stays as it is until every run of its extension is there. Until then those are pending."""
 
-    def __init__(self, folder: Path, manifest: SimulatedManifest, runs: Sequence[RunSpec]) -> None:
-        self.folder, self._manifest, self._runs = folder, manifest, runs
+    def __init__(self, folder: Path, manifest: SimulatedManifest, plan: Plan) -> None:
+        self.folder, self._manifest, self._runs = folder, manifest, list(plan.runs())
+        self._classes = plan.classes
         self._before: Before | None = None
         """The whole dataset that is being extended."""
         self._pending = PendingRuns(folder, manifest)
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path, manifest: SimulatedManifest, runs: Sequence[RunSpec]) -> Iterator[Self]:
-        """Begin a dataset, or continue one whose runs are all among `runs`."""
+    def open(cls, folder: Path, manifest: SimulatedManifest, plan: Plan) -> Iterator[Self]:
+        """Begin a dataset, or continue one whose runs are all in `plan`."""
         existing_manifest(folder)
         with sole_writer(folder):
             undo_unfinished_extension(folder)
-            writer = cls(folder, manifest, runs)
+            writer = cls(folder, manifest, plan)
             writer._begin()
             yield writer
 
@@ -89,50 +91,47 @@ class DatasetWriter:
         old, new = existing_manifest(self.folder), self._manifest
         if isinstance(old, ImportedManifest):
             raise InputError(f"{self.folder} holds an imported table; choose another folder")
-        if old and old.content_id:
-            if old.engine != new.engine or old.scenario != new.scenario:
-                raise InputError(f"{self.folder} is frozen, and holds another scenario; choose another folder")
-            if old.code.simulator == new.code.simulator:  # other releases digest plug-ins otherwise
-                self._refuse_mixing(old, new)
-            return
         # With nothing flown yet there is nothing to protect, and a mended plug-in may start afresh.
-        if old and any(self.folder.glob("*/*.parquet")):
+        if old and (old.content_id or any(self.folder.glob("*/*.parquet"))):
             if earlier := self._whole_part_of(old):
                 _go_back(self.folder, old, earlier, [spec.name for spec in self._runs])
-                if self._changed_code(earlier.code, new.code):
-                    raise InputError(
-                        f"{self.folder} is whole again, and opens as it did before it was extended. It was made with "
-                        "other code, so it cannot grow; name it as an experiment's `dataset`"
-                    )
                 old = earlier
-            self._refuse_mixing(old, new)
+            is_complete = old.runs == new.runs and all(map(self._holds, self._runs))
+            self._refuse_mixing(old, is_complete)
+            if is_complete or old.content_id:
+                return  # its manifest, and so its id, stay as they are
             new = self._manifest = new.changed(versions=old.versions)
-            if new != old and len(finished := finished_runs(self.folder)) == old.runs:
+            if old.runs < new.runs and len(finished := finished_runs(self.folder)) == old.runs:
                 self._before = Before(manifest=old, runs=finished)
                 return
         if new != old:
             (self.folder / CARD).unlink(missing_ok=True)
             new.write(self.folder)
 
+    def _holds(self, spec: RunSpec) -> bool:
+        return all(part_path(self.folder, table, spec.name).exists() for table in _tables_of(spec))
+
     def _whole_part_of(self, old: SimulatedManifest) -> SimulatedManifest | None:
         """If the dataset is unfinished but has every run that is asked for: the manifest of only those."""
         new, finished = self._manifest, set(finished_runs(self.folder))
-        if old.engine != new.engine or not new.runs <= len(finished) < old.runs:
+        if old.content_id or old.engine != new.engine or not new.runs <= len(finished) < old.runs:
             return None
-        scenario = old.scenario | {key: new.scenario[key] for key in MAY_GROW}
-        if _difference(scenario, old.scenario) or _difference(scenario, new.scenario):
+        stored, asked = migrated(old.scenario, self._classes), {key: new.scenario[key] for key in MAY_GROW}
+        if _difference(stored | asked, stored) or _difference(stored | asked, new.scenario):
             return None
         if not all(spec.name in finished for spec in self._runs):
             return None
-        attacks = {name: old.code.attacks[name] for name in new.code.attacks}
-        return old.changed(runs=new.runs, scenario=scenario, code=old.code.changed(attacks=attacks))
+        return old.changed(runs=new.runs, scenario=old.scenario | asked, code=old.code.of_attacks(new.code.attacks))
 
-    def _refuse_mixing(self, old: SimulatedManifest, new: SimulatedManifest) -> None:
+    def _refuse_mixing(self, old: SimulatedManifest, is_complete: bool) -> None:
+        new, stored = self._manifest, migrated(old.scenario, self._classes)
+        if old.content_id and stored != new.scenario:
+            raise InputError(f"{self.folder} is frozen, and holds another scenario; choose another folder")
         if old.engine != new.engine:
             problem = f"was made by {old.engine}, and one dataset never mixes engines"
-        elif difference := _difference(old.scenario, new.scenario):
+        elif difference := _difference(stored, new.scenario):
             problem = f"holds another scenario: {difference}"
-        elif changed := self._changed_code(old.code, new.code):
+        elif changed := self._changed_code(old, is_complete):
             problem = f"was made with other code ({changed} changed), which is never mixed into a dataset"
         else:
             return
@@ -140,13 +139,21 @@ class DatasetWriter:
             f"{self.folder} {problem}. Choose another folder, or name this one as an experiment's `dataset`"
         )
 
-    def _changed_code(self, old: Code, new: Code) -> str:
-        if old.simulator != new.simulator:
-            return "fanetlab's simulator, NumPy or ns-3"
+    def _changed_code(self, manifest: SimulatedManifest, is_complete: bool) -> str:
+        """A change to fanetlab matters only if runs are to be added. One to the user's own files always does."""
+        old, new = manifest.code, self._manifest.code
+        if (old.simulator, old.ns3) != (new.simulator, new.ns3):
+            if not is_complete:
+                return "fanetlab's simulator, NumPy or ns-3"
+            if manifest.content_id:  # other releases digest plug-ins otherwise
+                return ""
         if old.tracks != new.tracks:
             return "a file of flights"
         for attack, digest in old.attacks.items():
-            if new.attacks[attack] != digest and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
+            is_same = new.attacks[attack] == digest and (
+                is_complete or new.attack_versions[attack] == old.attack_versions.get(attack)
+            )
+            if not is_same and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
                 return f"the attack {attack!r}"
         return ""
 

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...attacks import attack_digest
+from ...attacks import attack_classes, attack_digest
+from ...attacks.catalogue import behaviour_versions
 from ...collectors import FEATURE_NAMES, Dataset
 from ...collectors.dataset.manifest import FORMAT_VERSION, Code, SimulatedManifest
 from ...collectors.dataset.writer import DatasetWriter, existing_manifest
@@ -16,7 +17,7 @@ from ...topologies import AttackSpec, Plan, RunSpec, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from . import estimate
 from .console import in_words, say, track
-from .provenance import simulator_digest, versions
+from .provenance import installed, simulator_digest, versions
 from .workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, Workers, core_count
 
 _one_at_a_time = threading.Lock()  # loading a plug-in must not change the code under another thread's run
@@ -63,7 +64,7 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
     in_process = engine == "simpy" and (cores == 1 or len(runs) == 1)
     with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
         engine = _settle_engine(engine, workers)
-        code = _code(plan, engine)
+        code = _code(plan, engine, workers)
         resolved: dict[str, Any] = plan.scenario.model_dump(mode="json") | {"engine": engine}
         # A published manifest should not give away the layout of its author's disk.
         resolved["plugins"] = [plugin_name(plugin.location) for plugin in plan.plugins]
@@ -77,7 +78,7 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
             scenario=resolved,
             code=code,
         )
-        with DatasetWriter.open(folder, manifest, runs) as writer:
+        with DatasetWriter.open(folder, manifest, plan) as writer:
             missing = [spec for spec in runs if not writer.has(spec)]
             if missing:
                 _announce(missing, len(runs), engine, workers)
@@ -92,7 +93,10 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
                 writer.finish()
     if failures:
         raise JobsFailed("runs", failures)
-    return Dataset(folder)
+    dataset = Dataset(folder)
+    if isinstance(dataset.manifest, SimulatedManifest) and dataset.manifest.code != code:
+        say(f"{folder} is complete, and stays as another version of fanetlab, NumPy or ns-3 flew it")
+    return dataset
 
 
 def ns3_problem(workers: Workers) -> str | None:
@@ -116,11 +120,24 @@ def _settle_engine(engine: str, workers: Workers) -> str:
     return "simpy" if problem or engine == "simpy" else "ns3"
 
 
-def _code(plan: Plan, engine: str) -> Code:
-    attacks = {attack.name: _attack_digest(attack, plan.plugins) for attack in plan.scenario.attacks}
+def _code(plan: Plan, engine: str, workers: Workers) -> Code:
+    ns3 = workers.call(installed, "ns3") if engine == "ns3" else None  # a cluster's client need not have it
+    if isinstance(ns3, Failure):
+        raise InputError(ns3.cause)
     tracks = [part.tobytes() for tracks in plan.tracks.values() for track in tracks for part in track]
     recorded = hashlib.sha256(b"".join(tracks)).hexdigest()[:16] if tracks else ""
-    return Code(simulator=simulator_digest(engine), attacks=attacks, tracks=recorded)
+    return Code(
+        simulator=simulator_digest(engine),
+        ns3=ns3,
+        attack_versions={attack.name: _attack_versions(attack, plan.plugins) for attack in plan.scenario.attacks},
+        attacks={attack.name: _attack_digest(attack, plan.plugins) for attack in plan.scenario.attacks},
+        tracks=recorded,
+    )
+
+
+def _attack_versions(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> dict[str, int]:
+    classes = attack_classes(plugins)
+    return dict(item for part in attack.parts for item in behaviour_versions(classes[part.type]).items())
 
 
 def _attack_digest(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> str:
@@ -143,11 +160,12 @@ def _fly(engine: str, code: Code, spec: RunSpec) -> dict[str, bytes]:
     from ...sim import fly
 
     with _one_at_a_time:
-        same = simulator_digest(engine) == code.simulator
+        same = simulator_digest(engine) == code.simulator and (engine != "ns3" or installed("ns3") == code.ns3)
         if spec.attack and same:
             same = _attack_digest(spec.attack, spec.plugins) == code.attacks[spec.attack.name]
+            same &= _attack_versions(spec.attack, spec.plugins) == code.attack_versions[spec.attack.name]
         if not same:
             raise InputError(
-                "its worker has another version of fanetlab, NumPy, the plug-in or a library that it imports"
+                "its worker has another version of fanetlab, NumPy, ns-3, the plug-in or a library that it imports"
             )
         return fly(spec, engine)

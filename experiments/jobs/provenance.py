@@ -20,7 +20,8 @@ LIBRARIES = (
     "scikit-learn",
     "flwr",
 )
-ENGINE_SOURCES = {"ns3": ("sim/ns3/*.py", "sim/ns3/*.h"), "simpy": ("sim/kernel/**/*.py",)}
+ENGINE_VERSIONS = {"ns3": 1, "simpy": 1}
+"""Behaviour versions. Raise one with any edit that changes its tables, be it to flights, network or features."""
 
 
 def installed(library: str) -> str | None:
@@ -41,17 +42,9 @@ def digest_of(*patterns: str) -> str:
 
 @cache
 def simulator_digest(engine: str) -> str:
-    """Covers all that decides a run's numbers, plug-ins aside. NumPy's random streams may change by release."""
-    sources = (
-        "attacks/*.py",
-        "topologies/**/*.py",
-        "sim/*.py",
-        "collectors/measuring/*.py",
-        "collectors/dataset/run_tables.py",
-        "core/jit/runtime.py",
-    )
+    """The engine's behaviour version, and NumPy's release, with which its random streams may change."""
     numpy = ".".join(version("numpy").split(".")[:2])
-    return f"{digest_of(*sources, *ENGINE_SOURCES[engine])} numpy {numpy}"
+    return f"behaviour {ENGINE_VERSIONS[engine]} numpy {numpy}"
 
 
 @cache

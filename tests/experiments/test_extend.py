@@ -129,10 +129,7 @@ def test_dataset_that_was_extended_in_place_is_recovered(whole, tmp_path, monkey
     with monkeypatch.context() as patch:
         if code_has_changed:
             patch.setattr(generation, "simulator_digest", lambda engine: "a later release")
-            with pytest.raises(InputError, match="is whole again"):
-                simulate(FIRST, folder, jobs=1)
-        else:
-            simulate(FIRST, folder, jobs=1)
+        simulate(FIRST, folder, jobs=1)
     assert_is(folder, whole[0])
     assert_is(simulate(MORE, folder, jobs=1).folder, whole[1])
     assert flown == ["t0001-flooding-0.25"]

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ...attacks import Attack
+from ...core import InputError, unknown_name
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
@@ -137,6 +139,18 @@ class AttackSpec(Entry):
     def parts(self) -> tuple["AttackSpec", ...]:
         """The attacks that its attackers run."""
         return self.of or (self,)
+
+    def class_among(self, classes: Mapping[str, type[Attack]]) -> type[Attack]:
+        if self.type not in classes:
+            raise InputError(f"attacks: {unknown_name('attack', self.type, classes)}")
+        return classes[self.type]
+
+    def spelt_out(self, classes: Mapping[str, type[Attack]]) -> "AttackSpec":
+        """A copy with every setting validated, and defaults for those not given."""
+        common = self.model_dump(include=set(AttackSpec.model_fields) - {"of"})
+        if self.of:
+            return AttackSpec(**common, of=tuple(part.spelt_out(classes) for part in self.of))
+        return AttackSpec(**common, **self.class_among(classes).resolve(self.settings))
 
 
 class Scenario(Section):
