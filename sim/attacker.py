@@ -13,7 +13,7 @@ from ..attacks import Attack, DataPacket, Node, Route, RouteRequest, Verdict
 from ..collectors.measuring.observations import DATA
 from ..topologies import AttackSpec
 from .clock import Clock
-from .network import Network
+from .network import HookCall, Network
 
 Process = Generator[simpy.Event, Any, None]
 ACTIONS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
@@ -78,14 +78,15 @@ class Attacker:
                 else:
                     event = steps.send(value)
 
-    def judge(self, kind: int, sender: int, origin: int, destination: int, sequence: int, hops: int) -> int:
+    def judge(self, call: HookCall) -> int:
         if not self._is_on:
             return Verdict.PASS
+        kind = call.kind
         if kind == DATA:
-            verdict = self._attack.on_data(self._node, DataPacket(sender, origin, destination))
+            verdict = self._attack.on_data(self._node, DataPacket(call.sender, call.origin, call.destination))
         else:
             verdict = self._attack.on_route_request(
-                self._node, RouteRequest(sender, origin, destination, sequence, hops)
+                self._node, RouteRequest(call.sender, call.origin, call.destination, call.sequence, call.hops)
             )
         if verdict is None:
             return Verdict.PASS

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,22 @@ from numpy.typing import NDArray
 from ..attacks import Route
 from ..collectors.measuring.observations import VALID
 
-Hook = Callable[[int, int, int, int, int, int, int, int], tuple[int, int]]
-"""Takes (now, node, kind, sender, origin, destination, sequence, hops).
 
-Returns the verdict, and the time at which the current `advance` must end, which may have come forward.
-"""
+class HookCall(NamedTuple):
+    """A route request or data packet that has arrived at a node whose attack wants to see it."""
+
+    now: int
+    node: int
+    kind: int
+    sender: int
+    origin: int
+    destination: int
+    sequence: int
+    hops: int
+
+
+Hook = Callable[[HookCall], tuple[int, int]]
+"""Returns the verdict, and the time at which the current `advance` must end, which may have come forward."""
 
 
 class Network(ABC):

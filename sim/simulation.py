@@ -33,7 +33,7 @@ class Simulation:
         self.network: Network = NETWORKS[engine](scenario, topology.flights, rng)
         self.attackers: dict[int, Attacker] = {}
         packet_rate = len(topology.flows) * scenario.traffic.packets_per_second
-        self.env = Clock(self.network, lambda node, *packet: self.attackers[node].judge(*packet), packet_rate)
+        self.env = Clock(self.network, lambda call: self.attackers[call.node].judge(call), packet_rate)
         self.packets_sent = 0
         self.collector = Collector(scenario)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...collectors.measuring.observations import NOBODY, nanoseconds
 from ...core.jit.runtime import bind
 from ...topologies import Scenario
-from ..network import Network
+from ..network import HookCall, Network
 from . import commands, loop
 from .core.events import VACANT
 from .core.pools import CELL_RESERVE
@@ -18,7 +18,7 @@ from .wifi.bit_errors import hazards
 from .wifi.mac import QUEUE_LIMIT
 
 _NOW, _NODE, _PACKET, _LOGGED = map(list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "logged"))
-_SHOWN_TO_HOOKS = ["kind", "sender", "origin", "destination", "sequence", "hops"]
+_SHOWN_TO_HOOKS = [name for name in HookCall._fields if name not in ("now", "node")]
 
 
 class SimpyNetwork(Network):
@@ -56,7 +56,8 @@ class SimpyNetwork(Network):
             if outcome == loop.NEEDS_ROOM:
                 self._make_room()
             else:
-                verdict, until = self.hook(status[_NOW], status[_NODE], *self._shown.item(status[_PACKET]))
+                fields = (status[_NOW], status[_NODE], *self._shown.item(status[_PACKET]))
+                verdict, until = self.hook(tuple.__new__(HookCall, fields))  # quicker than its own constructor
 
     def set_hooks(self, node: int, requests: bool, data: bool) -> None:
         self._net.routers[node].hooks = requests * loop.REQUEST_HOOK + data * loop.DATA_HOOK

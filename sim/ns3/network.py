@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...attacks import Verdict
 from ...collectors.measuring.observations import LOG_ENTRY, ROUTE, nanoseconds
 from ...topologies import Aodv, Scenario
-from ..network import Network
+from ..network import HookCall, Network
 from .loader import load_bridge
 
 SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRateLimit"}
@@ -54,11 +54,12 @@ class Ns3Network(Network):
         if self._failure:
             raise self._failure
 
-    def _call_hook(self, now: int, *packet: int) -> int:
-        verdict, until = Verdict.PASS, now
+    def _call_hook(self, *fields: int) -> int:
+        call = HookCall._make(fields)
+        verdict, until = Verdict.PASS, call.now
         try:
             if not self._failure:
-                verdict, until = self.hook(now, *packet)  # pyright: ignore[reportCallIssue]
+                verdict, until = self.hook(call)
         except BaseException as error:  # it must not unwind through ns-3; `advance` raises it
             self._failure = error
         if until < self._until:

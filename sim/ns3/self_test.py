@@ -17,7 +17,7 @@ def fly_along_a_chain() -> None:
     flights = np.zeros((4, 3, 3))
     flights[:, :, 0] = (0, 2000, 4000)
     network = Ns3Network(Scenario(uavs=2), flights, np.random.default_rng(0), load_untested_bridge)
-    network.hook = lambda *_: (Verdict.PASS, 3 * SECOND)
+    network.hook = lambda _: (Verdict.PASS, 3 * SECOND)
     network.set_hooks(1, requests=True, data=True)
     network.send_request(2, 1, 1)
     network.send_reply(2, 1, 1, 2, 0, 0, 1)
