@@ -3,10 +3,11 @@
 import dis
 import hashlib
 import inspect
+import io
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ BOOKKEEPING = {
     *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"),
     *("__annotations__", "__annotations_cache__", "__annotate_func__"),
 }
+CachedFunction: Any = type(cache(len))
 
 
 class LiveCode:
@@ -39,6 +41,14 @@ class LiveCode:
         """It and the user's classes that it uses, for a process that can import none of the user's modules."""
         import cloudpickle
 
+        own = self.modules
+
+        class Pickler(cloudpickle.Pickler):
+            def reducer_override(self, obj: Any) -> Any:
+                if isinstance(obj, CachedFunction) and obj.__module__ in own:  # it would go by name alone
+                    return _cached, (obj.__wrapped__, obj.cache_parameters())
+                return super().reducer_override(obj)
+
         for cls in self._classes:  # a worker has no module in which to look up annotations that are text
             if annotations := _annotations(cls):
                 cls.__annotations__ = annotations
@@ -46,7 +56,8 @@ class LiveCode:
         for name in names:
             cloudpickle.register_pickle_by_value(sys.modules[name])
         try:
-            return cloudpickle.dumps((self._thing, self._classes))
+            Pickler(file := io.BytesIO()).dump((self._thing, self._classes))
+            return file.getvalue()
         finally:
             for name in names:
                 cloudpickle.unregister_pickle_by_value(sys.modules[name])
@@ -128,6 +139,10 @@ class LiveCode:
                     self.imports.update(imported_names(step.argval, members or (), level, package))
         used = _members({name: function.__globals__[name] for name in names if name in function.__globals__})
         return [function.__code__, function.__defaults__, function.__kwdefaults__, held, used]
+
+
+def _cached(function: Callable[..., Any], parameters: Mapping[str, Any]) -> Callable[..., Any]:
+    return lru_cache(**parameters)(function)
 
 
 def _members(namespace: Mapping[str, Any]) -> list[tuple[str, Any]]:

@@ -10,6 +10,7 @@ import pytest
 from support import TINY, contents
 
 from fanetlab.attacks import InputError, attack_classes
+from fanetlab.collectors import Dataset
 from fanetlab.core import Plugin
 from fanetlab.experiments import available, simulate
 from fanetlab.experiments.jobs.workers import LocalProcesses
@@ -199,6 +200,31 @@ def test_script_runs_its_own_classes_in_workers_and_only_once(tmp_path):
     (tmp_path / "alarmist.py").write_text(ALARMIST)
     (tmp_path / "script.py").write_text(SCRIPT % TINY)
     assert run_script("2") == run_script("1")
+
+
+CACHING = """
+import functools
+from fanetlab.attacks import Attack
+from fanetlab.experiments import simulate
+
+@functools.cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+class Pest(Attack):
+    def run(self, node):
+        for _ in range(fibonacci(5)):
+            node.send_route_error([1])
+        yield node.wait(1)
+
+simulate(%r, "out", jobs=2, plugins=Pest)
+"""
+
+
+def test_scripts_cached_function_reaches_the_workers(tmp_path):
+    (tmp_path / "script.py").write_text(CACHING % ONE)
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    assert errors_per_attacker(Dataset(tmp_path / "out")) == {5}
 
 
 def fit_key(**detector):
