@@ -25,6 +25,7 @@ PATIENCE_S = 60
 POLL_S = 0.1
 KEPT = "the finished runs are kept, and the same command goes on from there"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**62)}  # loky would take a loaded dataset for a leak
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class LocalProcesses(Workers):
 
         if slot not in self._executors:
             self._executors[slot] = ProcessPoolExecutor(
-                1, initializer=_become_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                1, initializer=_become_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_LEAK_CHECK
             )
         return self._executors[slot]
 
@@ -140,9 +141,6 @@ def _become_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    from loky import process_executor
-
-    process_executor._MAX_MEMORY_LEAK_SIZE = 2**62  # loky would take a loaded dataset for a leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=die_with_parent, daemon=True).start()
 

@@ -256,6 +256,16 @@ def test_local_worker_that_is_killed_while_idle_is_replaced():
         assert worker.call(abs, -3) == 3
 
 
+def test_local_worker_that_holds_much_memory_is_kept():
+    def hold(size):
+        sys.__dict__.setdefault("held", []).append(b"x" * size)
+        time.sleep(1.1 if size else 0)  # loky looks at most once a second
+        return os.getpid()
+
+    with workers.LocalProcesses(1) as worker:
+        assert len({worker.call(hold, size) for size in (0, 400_000_000, 0)}) == 1
+
+
 def test_attack_that_never_acts_is_named(job, tmp_path, capsys):
     changes = {"attacks": ["flooding", "saboteur"]}
     for _ in ("flown", "already there"):
