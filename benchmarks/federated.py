@@ -13,9 +13,9 @@ import pandas as pd
 import torch
 from torch import nn
 
+from fanetlab.detectors import Federated
 from fanetlab.detectors.context import Context
 from fanetlab.detectors.federated.batched import shuffled_batches
-from fanetlab.detectors.federated.clients import Federated
 from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state
 from fanetlab.detectors.sampling import rows_by, take_shots
 

@@ -5,13 +5,15 @@ from .checker import check_detector
 from .context import Context
 from .detector import Classifier, Detector
 from .evaluation.summary import paired_differences, summarise
-from .federated.clients import Federated, FewShotFederated, Local
+from .methods.central import Central
 from .methods.difs import Difs
 from .methods.feature_fusion import CnnLstm
+from .methods.fl import Federated
+from .methods.fsfl import FewShotFederated
+from .methods.local import Local
 from .methods.sentinel import Sentinel
 from .methods.weighted_vote import WeightedVote
 from .saving.model import Model
-from .training.neural import Central
 
 __all__ = [
     "Catalogue",

@@ -10,15 +10,18 @@ from sklearn.base import BaseEstimator, clone
 
 from ..core import InputError, checked_options, snake_case, unknown_name
 from .detector import Classifier, Detector, Majority, check_classifier, is_sklearn_classifier, last_step
-from .federated.clients import Federated, FewShotFederated, Local
 from .methods.baselines import BASELINES
+from .methods.central import Central
 from .methods.difs import Difs
 from .methods.feature_fusion import CnnLstm
+from .methods.fl import Federated
+from .methods.fsfl import FewShotFederated
+from .methods.local import Local
 from .methods.sentinel import Sentinel
 from .methods.weighted_vote import WeightedVote
 from .networks.registry import MODELS, ModelSpec, split_spec
 from .options import changed_options, options_model
-from .training.neural import Central, Neural
+from .training.neural import Neural
 
 BUILT_IN: dict[str, Any] = {
     "majority": Majority,

@@ -10,10 +10,10 @@ import numpy as np
 from ..collectors import FEATURE_NAMES
 from .detector import Classifier, Detector
 from .evaluation.fitting import fit_detector
+from .methods.central import Central
 from .saving.card import ModelCard
 from .saving.model import Model, write_model
 from .tasks.problem import Problem, Trial
-from .training.neural import Central
 
 GROUPS, NODES, WINDOWS = 4, 6, 40
 

@@ -12,13 +12,14 @@ import torch
 from ..adversarial.difs_ranking import rank_features
 from ..adversarial.perturbation import BIM_STEPS, Constraints, Form, attack
 from ..context import Rows
+from ..methods.central import Central
 from ..methods.difs import RANKING_ROWS, Difs
 from ..networks.torch_runtime import repeatable, tensor
 from ..preprocessing.preprocessed import Preprocessed
 from ..sampling import spread
 from ..tasks.problem import Mask, Problem, Trial
 from ..threads import one_thread
-from ..training.neural import Central, moments, scaler_from
+from ..training.neural import moments, scaler_from
 
 TRAINING_ROWS = 20_000
 KEY_FEATURES = 10

@@ -14,7 +14,7 @@ from ..context import Context
 from ..detector import Labels
 from ..networks.registry import ModelSpec
 from ..options import Positive, Share
-from ..training.neural import VALIDATION_SHARE, Central
+from .central import VALIDATION_SHARE, Central
 
 if TYPE_CHECKING:
     from ..adversarial.perturbation import Constraints

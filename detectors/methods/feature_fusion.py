@@ -12,7 +12,7 @@ from ..detector import Labels
 from ..networks.registry import Mapper, ModelSpec, split_spec
 from ..options import NumberOrShare, Positive
 from ..preprocessing.selection import USUAL_SHARE, Selector, select_features
-from ..training.neural import Central
+from .central import Central
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

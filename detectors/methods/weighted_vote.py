@@ -13,7 +13,8 @@ from ..context import Context
 from ..detector import Detector, Differentiable, Labels, Probabilities
 from ..options import Positive, Seed, check_values, refuse_unused
 from ..preprocessing.selection import select_features
-from ..training.neural import Central, Device
+from ..training.neural import Device
+from .central import Central
 
 TABLE_3 = (
     {"filters": 5, "kernel": 4, "hidden": 5},
