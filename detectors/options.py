@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection
 from functools import cache
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
@@ -16,6 +16,7 @@ def _whole_or_share(keep: float) -> float:
     return keep
 
 
+Selector = Literal["chi2", "f_test", "mutual_information", "weighted", "rfe", "trees"]
 Positive = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

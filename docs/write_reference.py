@@ -15,6 +15,7 @@ from fanetlab.collectors.importing import table_import
 from fanetlab.core import yaml_file
 from fanetlab.core.tables import reading as table_reader
 from fanetlab.detectors import Context
+from fanetlab.detectors.adversarial.options import Hardening
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.experiments import available
 from fanetlab.experiments.cli import commands as cli
@@ -138,6 +139,7 @@ def reference():
         "### Baselines\n\nTheir options are scikit-learn's.\n\n"
         + listing({name: words for name, words in listed["detectors"].items() if name not in own}),
         "### Models\n\n" + listing(listed["models"]),
+        keys("harden", Hardening),
         "### What a detector can use\n\n`context` has the arrays `run` and `node`, and:\n\n" + members(Context),
         "## Columns\n\nA dataset's tables. Swept keys are further columns, and counts are per window.\n",
         column_tables(),

@@ -1,6 +1,7 @@
 """Dual-impact feature selection (Algorithm 1): what the model relies on, and what the attack's function needs."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from ..detector import Differentiable
 from ..metrics import confusion, macro_f1
 from ..networks.torch_runtime import PREDICTION_BATCH, tensor
 from .clusters import Clusters
+from .options import Attribution
 
-Attribution = Literal["integrated_gradients", "lime", "both"]
+RANKING_ROWS = 2000
 GRADIENT_ROWS, GRADIENT_STEPS = 512, 16
 LIME_ROWS, LIME_SAMPLES = 32, 256
 QUADRANTS = {(True, True): "core", (True, False): "vulnerable", (False, True): "ancillary", (False, False): "noise"}
@@ -52,8 +54,18 @@ def rank_features(
         # The paper takes the F1 lost. But a centroid of the true class sharpens a telling feature and
         # raises F1, which would rank it last; so the size of the change counts.
         losses.append(abs(intact - f1(moved)) if np.any(moved != values) else 0)
-    fpc = _normalised(np.array(losses))
-    ranking = pd.DataFrame({"feature": X.columns, "mpi": mpi, "fpc": fpc, "score": alpha * mpi + (1 - alpha) * fpc})
+    return _ranking(X.columns, mpi, _normalised(np.array(losses)), alpha)
+
+
+def mean_ranking(rankings: Sequence[pd.DataFrame], alpha: float) -> pd.DataFrame:
+    """Of several clients, each of which gives only its two scores for each feature."""
+    mean = pd.concat(rankings).groupby("feature", sort=False)[["mpi", "fpc"]].mean()
+    mpi, fpc = mean.to_numpy().T
+    return _ranking(mean.index, mpi, fpc, alpha)
+
+
+def _ranking(features: pd.Index, mpi: NDArray[Any], fpc: NDArray[Any], alpha: float) -> pd.DataFrame:
+    ranking = pd.DataFrame({"feature": features, "mpi": mpi, "fpc": fpc, "score": alpha * mpi + (1 - alpha) * fpc})
     ranking["quadrant"] = [QUADRANTS[pair] for pair in zip(mpi > np.median(mpi), fpc > np.median(fpc), strict=True)]
     return ranking.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +13,8 @@ from ...collectors import FEATURES
 from ..detector import Differentiable
 from ..networks.torch_runtime import PREDICTION_BATCH, tensor
 from .clusters import Clusters
+from .options import Form
 
-Form = Literal["free", "band", "counts"]
 BIM_STEPS = 10
 BIM_TRAVEL = 2.5  # all steps together, in radii: enough to cross the ball
 
@@ -55,7 +55,8 @@ class Constraints:
             lower, upper = np.where(self.is_indicator, values, lower), np.where(self.is_indicator, values, upper)
         # The band is widened to hold the row, which it would otherwise move by more than ε.
         lower, upper = np.minimum(lower, values), np.maximum(upper, values)
-        return Region(tensor(values), tensor(lower), tensor(upper), self if form == "counts" else None)
+        is_whole = tensor(self.is_whole, torch.bool).expand(values.shape)
+        return Region(tensor(values), tensor(lower), tensor(upper), is_whole, self if form == "counts" else None)
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,32 @@ class Region:
     clean: Tensor
     lower: Tensor
     upper: Tensor
+    is_whole: Tensor
     count_rules: Constraints | None
+    """Read only for the relations between features, which follow from their names."""
+
+    @staticmethod
+    def joined(regions: Sequence["Region"]) -> "Region":
+        clean, lower, upper, is_whole = map(torch.cat, zip(*(region._tensors() for region in regions), strict=True))
+        return Region(clean, lower, upper, is_whole, regions[0].count_rules)
+
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return self.clean, self.lower, self.upper, self.is_whole
 
     def take(self, rows: Tensor) -> "Region":
-        return Region(self.clean[rows], self.lower[rows], self.upper[rows], self.count_rules)
+        clean, lower, upper, is_whole = (part[rows] for part in self._tensors())
+        return Region(clean, lower, upper, is_whole, self.count_rules)
 
     def to(self, device: str) -> "Region":
-        return Region(self.clean.to(device), self.lower.to(device), self.upper.to(device), self.count_rules)
+        clean, lower, upper, is_whole = (part.to(device) for part in self._tensors())
+        return Region(clean, lower, upper, is_whole, self.count_rules)
 
     def reportable(self, values: Tensor) -> Tensor:
         """Rows of the region as a node could report them. A change that breaks a relation is undone."""
         rules = self.count_rules
         if rules is None:
             return values
-        values = torch.where(tensor(rules.is_whole, torch.bool, values.device), values.round(), values)
+        values = torch.where(self.is_whole, values.round(), values)
 
         def undo(broken: Tensor, columns: list[int]) -> None:
             values[:, columns] = torch.where(broken[:, None], self.clean[:, columns], values[:, columns])
@@ -94,10 +107,10 @@ class Region:
 def attack(model: Differentiable, region: Region, labels: Tensor, steps: int) -> Tensor:
     """Adversarial rows: FGSM with one step, and otherwise BIM, which keeps each row's worst point so far."""
     batches = torch.arange(len(labels), device=labels.device).split(PREDICTION_BATCH)
-    return torch.cat([_attack_batch(model, region.take(rows), labels[rows], rows, steps) for rows in batches])
+    return torch.cat([attack_batch(model, region.take(rows), labels[rows], rows, steps) for rows in batches])
 
 
-def _attack_batch(model: Differentiable, region: Region, labels: Tensor, rows: Tensor, steps: int) -> Tensor:
+def attack_batch(model: Differentiable, region: Region, labels: Tensor, rows: Tensor, steps: int) -> Tensor:
     def error(values: Tensor) -> Tensor:
         """The log-odds against the true class: cross-entropy's direction, but it never rounds to zero."""
         logits = model(values, rows).float()

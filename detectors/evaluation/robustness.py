@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..adversarial.difs_ranking import rank_features
-from ..adversarial.perturbation import BIM_STEPS, Constraints, Form, attack
+from ..adversarial.difs_ranking import RANKING_ROWS, rank_features
+from ..adversarial.options import Form
+from ..adversarial.perturbation import BIM_STEPS, Constraints, attack
 from ..context import Rows
 from ..methods.central import Central
-from ..methods.difs import RANKING_ROWS, Difs
 from ..networks.torch_runtime import repeatable, tensor
 from ..preprocessing.preprocessed import Preprocessed
 from ..sampling import spread
 from ..tasks.problem import Mask, Problem, Trial
 from ..threads import one_thread
-from ..training.neural import moments, scaler_from
+from ..training.neural import Neural, moments, scaler_from
 
 TRAINING_ROWS = 20_000
 KEY_FEATURES = 10
@@ -75,7 +75,7 @@ def score_robustness(
     with repeatable(adversary.seed, 1):
         attacked = {
             "all": list(X.columns),
-            "key": detector.detector_.key_names_ if isinstance(detector.detector_, Difs) else None,
+            "key": detector.detector_.attacked_features() if isinstance(detector.detector_, Neural) else None,
         }
         if "key" in adversary.features and not attacked["key"]:
             few = slice(RANKING_ROWS)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from ..adversarial.hardening import TrainingAdversary
 from ..context import Rows
 from ..networks.torch_runtime import Adam, state_tensors, tensor, total_loss
 from ..training.epochs import Examples
@@ -25,10 +26,13 @@ def shuffled_batches(rows: Rows, epochs: int, batch_size: int, rng: np.random.Ge
 
 
 class StackedClients:
-    """Each client takes exactly the Adam steps that it would take alone."""
+    """Each client takes exactly the Adam steps that it would take alone.
 
-    def __init__(self, network: nn.Module, examples: Examples) -> None:
-        self._network, self._examples = network, examples
+    With an `adversary`, each client adds to every batch the same rows, changed to fool its own model.
+    """
+
+    def __init__(self, network: nn.Module, examples: Examples, adversary: TrainingAdversary | None = None) -> None:
+        self._network, self._examples, self._adversary = network, examples, adversary
         self._device = examples.labels.device
         self._shapes = {name: value.shape for name, value in state_tensors(network).items()}
         self._trained = [name for name, value in network.named_parameters() if value.requires_grad]
@@ -105,15 +109,34 @@ class StackedClients:
             return False
         return True
 
+    def _by_client(self, state: dict[str, Tensor]) -> list[dict[str, Tensor]]:
+        parts = zip(*(value.unbind() for value in state.values()), strict=True)
+        return [dict(zip(state, own, strict=True)) for own in parts]
+
+    def _attacked(self, adversary: TrainingAdversary, state: dict[str, Tensor], rows: Tensor, labels: Tensor) -> Tensor:
+        def logits(flat: Tensor) -> Tensor:
+            inputs = flat.unflatten(0, rows.shape)
+            if self._stacks:
+                return self._stacked(state, inputs).flatten(0, 1)
+            return torch.cat(list(map(self._forward_one, self._by_client(state), inputs.unbind())))
+
+        self._network.eval()
+        changed = adversary.attack(logits, rows.clamp(0).flatten(), labels.flatten(), may_be_fgsm=True)
+        self._network.train()
+        return changed.unflatten(0, rows.shape)
+
     def _loss(self, state: dict[str, Tensor], rows: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+        inputs = self._examples.inputs.index_select(0, rows.clamp(0).flatten()).unflatten(0, rows.shape)
+        if self._adversary:
+            inputs = torch.cat([inputs, self._attacked(self._adversary, state, rows, labels)], 1)
+            rows, labels, shares = rows.repeat(1, 2), labels.repeat(1, 2), shares.repeat(1, 2) / 2
         if self._stacks:
-            inputs = self._examples.inputs.index_select(0, rows.clamp(0).flatten()).unflatten(0, rows.shape)
             return total_loss(self._network, self._stacked(state, inputs), labels, shares)
         losses = []
-        for client, own in enumerate(zip(*(value.unbind() for value in state.values()), strict=True)):
+        for client, own in enumerate(self._by_client(state)):
             real = torch.nonzero(rows[client] >= 0)[:, 0]
             copies = 2 if len(real) == 1 else 1  # batch normalisation needs two rows
             real = real.repeat(copies)
-            outputs = self._forward_one(dict(zip(state, own, strict=True)), self._examples.inputs[rows[client, real]])
+            outputs = self._forward_one(own, inputs[client, real])
             losses.append(total_loss(self._network, outputs, labels[client, real], shares[client, real] / copies))
         return torch.stack(losses).sum()

@@ -6,7 +6,7 @@ import os
 import random
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +33,20 @@ class BestClients(FedAvg):
         return super().aggregate_train(server_round, ranked[: math.ceil(self.share * len(ranked))])
 
 
+class StrategyOptions(Protocol):
+    proximal_mu: float
+    server_learning_rate: float
+    tolerated: float
+    best_share: float
+
+    @property
+    def strategy(self) -> str: ...
+
+
 class Server:
     """Sees each client's weights, row count and validation score, and nothing else."""
 
-    def __init__(self, options: Any) -> None:
+    def __init__(self, options: StrategyOptions) -> None:
         common: dict[str, Any] = {"fraction_evaluate": 0.0, "min_train_nodes": 1, "min_available_nodes": 1}
         logging.getLogger("flwr").setLevel(logging.ERROR)
         TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1

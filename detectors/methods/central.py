@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..context import Context
@@ -16,6 +17,8 @@ from ..training.neural import Neural
 if TYPE_CHECKING:
     from torch import nn
 
+    from ..adversarial.hardening import Holding, Retraining
+    from ..networks.scaled import Scaled
     from ..training.epochs import Examples
 
 VALIDATION_SHARE = 0.15
@@ -50,7 +53,45 @@ class Central(Neural):
         schedule = Schedule(self.epochs, self.batch_size, self.setting("learning_rate"), self.patience)
         for loss in train_epochs(network, training, schedule, validation):
             yield flat_state(network), loss
-        self.states_ = flat_state(network)[None]
+        self._keep(network, flat_state(network))
+
+    def _rank(self, members: list[Scaled], retraining: Retraining) -> tuple[list[Holding], pd.DataFrame]:
+        holding = retraining.study(members[0], *retraining.context.hold_out(VALIDATION_SHARE, self.seed))
+        return [replace(holding, rows=np.arange(len(retraining.y)))], holding.ranking
+
+    def _retrain(
+        self, members: list[Scaled], retraining: Retraining, holdings: list[Holding], everything: Context
+    ) -> None:
+        import torch
+
+        from ..networks.scaled import Gated, place_head
+        from ..networks.torch_runtime import flat_state, tensor
+        from ..training.epochs import Examples, Schedule, low_precision, train_epochs
+
+        key, y, context = self.attacked_features(), retraining.y, retraining.context
+        member = Gated(members[0], retraining.X.columns.isin(key)).to(self.device)
+        adversary = retraining.adversary(holdings, [key], self.device)
+
+        def with_adversarial(batch: Examples) -> Examples:
+            may_be_fgsm = member.training
+            member.eval()
+            with low_precision(member):
+                changed = adversary.attack(member, batch.inputs, batch.labels, may_be_fgsm)
+            both = torch.cat([adversary.inputs[batch.inputs], changed])
+            return Examples(both, batch.labels.repeat(2), batch.weights.repeat(2))
+
+        # The examples hold row numbers, which `with_adversarial` turns into rows.
+        numbered = Examples(torch.arange(len(y)), tensor(y, torch.long), tensor(context.weight)).to(self.device)
+        training, validation = self._divide(numbered, context)
+        epochs = retraining.options.retrain_for
+        schedule = Schedule(epochs, self.batch_size, self.setting("learning_rate"), self.patience)
+        for loss in train_epochs(member, training, schedule, validation, with_adversarial):
+            self.curve_.append(loss)
+            if self.head == "pairwise":  # before this epoch is validated
+                place_head(member, adversary.inputs[training.inputs], training.labels)
+                member.eval()
+        self._keep(member.network, flat_state(member.network))
+        self.scale_ = member.deviation_with_gain()
 
     def _divide(self, examples: Examples, context: Context) -> tuple[Examples, Examples | None]:
         if self.balance_classes:

@@ -1,26 +1,24 @@
 """`wv_cnn`: three small CNNs whose probabilities are averaged."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ...core import InputError
 from ..context import Context
 from ..detector import Detector, Differentiable, Labels, Probabilities
+from ..networks.registry import VOTE_WEIGHTS, VOTERS, VoteWeights, check_vote
 from ..options import Positive, Seed, check_values, refuse_unused
 from ..preprocessing.selection import select_features
 from ..training.neural import Device
 from .central import Central
 
-TABLE_3 = (
-    {"filters": 5, "kernel": 4, "hidden": 5},
-    {"filters": 4, "kernel": 4, "hidden": 6, "dropout": 0.2},
-    {"filters": 6, "kernel": 4},
-)
+if TYPE_CHECKING:
+    from ..networks.whole import Ensemble
+
 LESS_DATA = 0.7
 
 
@@ -28,9 +26,9 @@ LESS_DATA = 0.7
 class WeightedVote(Detector):
     """Three small CNNs whose probabilities are averaged with fixed weights."""
 
-    members: tuple[dict[str, Any], ...] = TABLE_3
+    members: tuple[dict[str, Any], ...] = VOTERS
     """Each one's `filters`, `kernel`, `hidden`, `dropout` and `pool`; or another model's `type` and sizes."""
-    weights: tuple[Annotated[float, Field(gt=0)], ...] = (0.4, 0.3, 0.3)
+    weights: VoteWeights = VOTE_WEIGHTS
     """Each one's share of the vote."""
     ablation: Literal["equal_weights", "no_convolution", "half_features", "less_data"] | None = None
     """One of the paper's four."""
@@ -47,8 +45,7 @@ class WeightedVote(Detector):
     def check_options(self, given: Collection[str] = ()) -> None:
         check_values(self)
         refuse_unused(given, "weights", self.ablation != "equal_weights" or "members" in given, "under equal_weights")
-        if not self.members or len(self.weights) != len(self.members):
-            raise InputError(f"there are {len(self.members)} members but {len(self.weights)} weights")
+        check_vote(self.members, self.weights)
         for member in self._new_members():
             member.check_options()
 
@@ -81,18 +78,21 @@ class WeightedVote(Detector):
         return np.tensordot(self.shares_, answers, axes=1)
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
-        import torch
+        from ..networks.small import weighted_vote
 
         positions = [list(X.columns).index(name) for name in self.columns_]
         members = [member.differentiable(X.loc[:, self.columns_], context)[0] for member in self.members_]
 
         def vote(values: Any, rows: Any) -> Any:
-            logarithms = [member(values[:, positions], rows).log_softmax(1) for member in members]
-            return torch.stack(
-                [log + np.log(share) for log, share in zip(logarithms, self.shares_, strict=True)]
-            ).logsumexp(0)
+            return weighted_vote([member(values[:, positions], rows) for member in members], np.log(self.shares_))
 
         return [vote]
+
+    def torch_module(self, features: Sequence[str]) -> "Ensemble":
+        from ..networks.whole import Ensemble
+
+        members = [member.members()[0] for member in self.members_]
+        return Ensemble(members, self.shares_, [features.index(name) for name in self.columns_])
 
     def costs(self) -> dict[str, float]:
         return {"model_bytes": sum(member.costs()["model_bytes"] for member in self.members_)}

@@ -24,7 +24,7 @@ class _Convolution(nn.Conv2d):
         # One channel has no layout, and the library's kernel for it is slow.
         windows = functional.pad(input[:, 0], (self.kernel_size[1] // 2,) * 2).unfold(-1, self.kernel_size[1], 1)
         maps = functional.linear(windows.flatten(0, 2), self.weight.flatten(1), self.bias).relu_()
-        return maps.view(len(input), 1, -1, self.out_channels).permute(0, 3, 1, 2)
+        return maps.view(input.shape[0], 1, -1, self.out_channels).permute(0, 3, 1, 2)
 
 
 class _LargerOfPairs(torch.autograd.Function):
@@ -145,13 +145,13 @@ class Fusion(nn.Module):
         self.classify = nn.Sequential(*_dense((len(self.key) + mapped, 128), dropout), nn.Linear(128, classes))
 
     def forward(self, rows: Tensor) -> Tensor:
-        history = rows.reshape(len(rows), self.steps, -1)
+        history = rows.reshape(rows.shape[0], self.steps, -1)
         sequence = history[:, :, self.others]
         if self.convolutions:
             maps = sequence.flatten(0, 1)[:, None, None]
             for convolution in self.convolutions:
                 maps = _halved(convolution(maps))
-            sequence = self.dropout(_flat(maps)).unflatten(0, (len(rows), self.steps))
+            sequence = self.dropout(_flat(maps)).unflatten(0, (rows.shape[0], self.steps))
         for layer in self.recurrent:
             sequence = self.dropout(layer(sequence)[0])
         if self.mapper == "transformer":

@@ -2,19 +2,30 @@
 
 import importlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, create_model
 
 from ...core import InputError, checked_options, unknown_name
-from ..options import CONFIG, Positive, refuse_unused
+from ..options import CONFIG, NumberOrShare, Positive, Selector, refuse_unused
 
 Count = Annotated[int, Field(ge=0)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Widths = Annotated[tuple[Positive, ...], Field(min_length=1)]
 Mapper = Literal["cnn_lstm", "cnn", "lstm", "bpnn", "transformer"]
+VoteWeights = tuple[Annotated[float, Field(gt=0)], ...]
+
+# Table 3 of the weighted vote's paper.
+VOTERS = (
+    {"filters": 5, "kernel": 4, "hidden": 5},
+    {"filters": 4, "kernel": 4, "hidden": 6, "dropout": 0.2},
+    {"filters": 6, "kernel": 4},
+)
+VOTE_WEIGHTS = (0.4, 0.3, 0.3)
+FUSION_SIZES = {"mapper": Mapper, "steps": Positive, "filters": Positive, "units": Widths, "dropout": Dropout}
 
 
 class BuiltIn(NamedTuple):
@@ -49,18 +60,18 @@ MODELS = {
         "The CNN of difs_cnn",
         {"filters": Widths, "dense": tuple[Positive, ...], "dropout": Dropout},
     ),
-    "fusion": BuiltIn(
+    "fusion": BuiltIn("large", "Fusion", "The layers of cnn_lstm", {"key": tuple[Count, ...]} | FUSION_SIZES),
+    "cnn_lstm": BuiltIn(
         "large",
         "Fusion",
-        "The model of cnn_lstm",
-        {
-            "key": tuple[Count, ...],
-            "mapper": Mapper,
-            "steps": Positive,
-            "filters": Positive,
-            "units": Widths,
-            "dropout": Dropout,
-        },
+        "fusion, with key features that are chosen in training",
+        {"selector": Selector, "key_features": NumberOrShare} | FUSION_SIZES,
+    ),
+    "wv_cnn": BuiltIn(
+        "small",
+        "Vote",
+        "A weighted vote of ecn models",
+        {"members": tuple[dict[str, Any], ...], "weights": VoteWeights},
     ),
 }
 
@@ -89,7 +100,9 @@ def build_model(model: ModelSpec, features: int, classes: int) -> Any:
     One with an attribute `steps` above 1 is given (rows, steps, features): each row after its history.
     """
     kind, options = split_spec(model)
-    return model_class(kind)(features, classes, **checked_sizes(kind, options))
+    with suppress(InputError):  # training has checked them; a saved model may be older than a limit
+        options = checked_sizes(kind, options)
+    return model_class(kind)(features, classes, **options)
 
 
 def checked_sizes(kind: str | type, sizes: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,7 +136,17 @@ def refuse_unused_sizes(kind: str | type, sizes: Mapping[str, Any]) -> None:
         refuse_unused(sizes, "width", sizes.get("layers") != 0, "on dnn with no layers")
     elif kind == "deep_cnn":
         refuse_unused(sizes, "dropout", sizes.get("dense") != (), "on deep_cnn with no `dense` layers")
-    elif kind == "fusion":
+    elif kind == "wv_cnn":
+        members = sizes.get("members", VOTERS)
+        check_vote(members, sizes.get("weights", VOTE_WEIGHTS))
+        for member in members:
+            refuse_unused_sizes("ecn", checked_sizes("ecn", member))
+    elif kind in ("fusion", "cnn_lstm"):
         mapper = sizes.get("mapper", "cnn_lstm")
         refuse_unused(sizes, "filters", "cnn" in mapper, f"with the mapper {mapper}")
         refuse_unused(sizes, "units", "lstm" in mapper, f"with the mapper {mapper}")
+
+
+def check_vote(members: Sized, weights: Sized) -> None:
+    if not len(members) or len(weights) != len(members):
+        raise InputError(f"there are {len(members)} members but {len(weights)} weights")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..detector import Differentiable
-from .torch_runtime import device_of, tensor
+from .torch_runtime import place_prototypes, tensor
 
 
 def scale(inputs: Tensor, mean: NDArray[Any], deviation: NDArray[Any]) -> Tensor:
@@ -19,32 +19,29 @@ def scale(inputs: Tensor, mean: NDArray[Any], deviation: NDArray[Any]) -> Tensor
     return (inputs - centre).div_(spread)
 
 
+def ending_in(inputs: Tensor, values: Tensor) -> Tensor:
+    """`inputs` with other values in the current window. An adversary cannot rewrite history."""
+    return values if inputs.ndim == 2 else torch.cat([inputs[:, :-1], values[:, None]], 1)
+
+
 class Scaled(nn.Module):
-    def __init__(self, network: nn.Module, mean: NDArray[Any], deviation: NDArray[Any]) -> None:
+    def __init__(self, network: nn.Module, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
-        self.network, self.mean, self.deviation = network, mean, deviation
+        self.network, self.mean, self.deviation = network, nn.Buffer(mean.clone()), nn.Buffer(deviation.clone())
         self.steps, self.is_large = getattr(network, "steps", 1), getattr(network, "is_large", False)
         self.is_pairwise = getattr(network, "is_pairwise", False)
 
     def scaled(self, inputs: Tensor) -> Tensor:
-        return scale(inputs, self.mean, self.deviation)
+        return (inputs - self.mean).div_(self.deviation)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(self.scaled(inputs))
-
-    def ending_in(self, inputs: Tensor, values: Tensor) -> Tensor:
-        """`inputs` with other values in the current window. An adversary cannot rewrite history."""
-        return values if inputs.ndim == 2 else torch.cat([inputs[:, :-1], values[:, None]], 1)
+        # cuDNN's recurrent layers have no gradient outside training, even over a single step.
+        avoid_cudnn = inputs.is_cuda and not self.training and any(isinstance(m, nn.RNNBase) for m in self.modules())
+        with torch.backends.cudnn.flags(enabled=False) if avoid_cudnn else nullcontext():
+            return self.network(self.scaled(inputs))
 
     def on(self, inputs: Tensor) -> Differentiable:
-        # cuDNN's recurrent layers have no gradient outside training, even over a single step.
-        avoid_cudnn = inputs.is_cuda and any(isinstance(part, nn.RNNBase) for part in self.modules())
-
-        def answer(values: Tensor, rows: Tensor) -> Tensor:
-            with torch.backends.cudnn.flags(enabled=False) if avoid_cudnn else nullcontext():
-                return self(self.ending_in(inputs[rows], values))
-
-        return answer
+        return lambda values, rows: self(ending_in(inputs[rows], values))
 
 
 class Gated(Scaled):
@@ -54,7 +51,7 @@ class Gated(Scaled):
 
     def __init__(self, scaled: Scaled, is_gated: NDArray[Any]) -> None:
         super().__init__(scaled.network, scaled.mean, scaled.deviation)
-        self.pace = self.PACE * tensor(is_gated, device=device_of(scaled))
+        self.pace = nn.Buffer(self.PACE * tensor(is_gated))
         self.log_gain = nn.Parameter(torch.zeros_like(self.pace))
 
     @property
@@ -63,3 +60,14 @@ class Gated(Scaled):
 
     def scaled(self, inputs: Tensor) -> Tensor:
         return super().scaled(inputs) * self.gain
+
+    def deviation_with_gain(self) -> NDArray[Any]:
+        """With this as its deviation, a plain scaler does the same."""
+        return (self.deviation / self.gain).detach().cpu().numpy()
+
+
+def place_head(model: nn.Module, inputs: Tensor, labels: Tensor) -> None:
+    """`place_prototypes`, for a network that may be behind its scaler."""
+    if isinstance(model, Scaled) and model.is_pairwise:
+        model, inputs = model.network, model.scaled(inputs).detach()
+    place_prototypes(model, inputs, labels)

@@ -1,10 +1,14 @@
 """The few-shot paper's two models (Table 2) and pairwise head (equations 1 and 2), and the voting CNNs."""
 
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from .registry import VOTE_WEIGHTS, VOTERS, build_model
 
 
 def sliding_windows(rows: Tensor, kernel: int) -> Tensor:
@@ -37,7 +41,7 @@ class Cnn(nn.Module):
         # That keeps the innermost loops long, which is what counts when fifty clients are stacked.
         windows = sliding_windows(rows, self.kernel + 1)[:, ::2].permute(2, 1, 0).flatten(1)
         gain_of_odd = (self.convolution.weight @ (windows[1:] - windows[:-1])).relu()
-        pooled = (_by_columns(self.convolution, windows[:-1]) + gain_of_odd).relu().view(-1, len(rows))
+        pooled = (_by_columns(self.convolution, windows[:-1]) + gain_of_odd).relu().view(-1, rows.shape[0])
         if self.training and self.dropout:
             pooled = pooled * torch.rand_like(pooled).add_(1 - self.dropout).floor_().div_(1 - self.dropout)
         return _by_columns(self.output, _by_columns(self.hidden, pooled).relu()).T
@@ -84,6 +88,30 @@ class Ecn(nn.Module):
         if self.pool > 1:
             maps = functional.max_pool1d(maps.mT, self.pool, ceil_mode=True)
         return self.head(maps.flatten(1))
+
+
+class Vote(nn.Module):
+    """The weighted vote as one model. In training it gives each member's logits, as each has its own loss."""
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        members: Sequence[dict[str, Any]] = VOTERS,
+        weights: Sequence[float] = VOTE_WEIGHTS,
+    ) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(build_model({"type": "ecn"} | sizes, features, classes) for sizes in members)
+        self.log_shares = [math.log(weight / sum(weights)) for weight in weights]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        logits = [member(rows) for member in self.members]
+        return torch.stack(logits, 1) if self.training else weighted_vote(logits, self.log_shares)
+
+
+def weighted_vote(logits: Sequence[Tensor], log_shares: Iterable[float]) -> Tensor:
+    """The logarithm of the weighted mean of the members' probabilities."""
+    return torch.stack([own.log_softmax(1) + share for own, share in zip(logits, log_shares, strict=True)]).logsumexp(0)
 
 
 class Pairwise(nn.Module):

@@ -58,6 +58,8 @@ def load_flat_state(network: nn.Module, state: NDArray[Any]) -> nn.Module:
 
 def total_loss(network: nn.Module, outputs: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
     """Each row's loss times its share. Leading dimensions may stack clients; padding has share 0."""
+    if outputs.ndim == labels.ndim + 2:  # the members of a vote
+        return torch.stack([total_loss(network, own, labels, shares) for own in outputs.unbind(-2)]).mean()
     if not getattr(network, "is_pairwise", False):
         # Classes first: log-softmax along a short last dimension is several times slower.
         losses = functional.cross_entropy(outputs.float().movedim(-1, 0)[None], labels[None], reduction="none")

@@ -1,9 +1,9 @@
 """What stands in front of every detector: filling gaps, encoding text, selecting features, numbering classes."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,21 @@ from sklearn.base import clone
 
 from ...core import InputError
 from ..context import Context
-from ..detector import Detector, Differentiable, Labels, Probabilities
+from ..detector import Detector, Differentiable, Labels, Probabilities, last_step
 from ..threads import one_thread
 from .selection import USUAL_SHARE, Selector, select_features
 
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ..networks.whole import Ensemble
+
 MOST_TEXTS = 100
+
+
+@runtime_checkable
+class HasTorchModule(Protocol):
+    def torch_module(self, features: Sequence[str]) -> "Ensemble": ...
 
 
 @dataclass(eq=False, repr=False)
@@ -98,6 +108,25 @@ class Preprocessed(Detector):
         positions = [list(X.columns).index(name) for name in self.selected_]
         members = self.detector_.differentiable(self._selection(X), context)
         return [lambda values, rows, member=member: member(values[:, positions], rows) for member in members]
+
+    def torch_module(self) -> "nn.Module":
+        """A new module in evaluation mode that takes raw rows, and returns the probabilities of `predict_proba`."""
+        if not isinstance(self.detector_, HasTorchModule):
+            name = type(last_step(getattr(self.detector_, "estimator", self.detector_))).__name__
+            raise InputError(f"{name} is not a neural detector, so it has no torch module; use `predict`")
+        import torch
+
+        from ..networks.whole import WholeDetector
+
+        texts = {label: (name, code) for name, of in self.indicators_.items() for label, code in of.items()}
+        origins = [texts.get(name, (name, -1.0)) for name in self.selected_]
+        return WholeDetector(
+            self.detector_.torch_module(self.selected_),
+            sources=[self.columns_.index(name) for name, _ in origins],
+            medians=[self.medians_.get(name, 0.0) for name, _ in origins],
+            codes=[code for _, code in origins],
+            classes=torch.eye(self.classes)[self.present_.tolist()],
+        ).eval()
 
     def _with_all_classes(self, answer: Probabilities, rows: int) -> Probabilities:
         answer, name = np.asarray(answer), type(self.detector).__name__

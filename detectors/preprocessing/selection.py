@@ -1,15 +1,15 @@
 """The feature selectors of the CNN+LSTM paper (section 3.3)."""
 
 import warnings
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..context import Rows
+from ..options import Selector
 from ..sampling import resample
 
-Selector = Literal["chi2", "f_test", "mutual_information", "weighted", "rfe", "trees"]
 FILTER_WEIGHTS = {"chi2": 0.4, "f_test": 0.3, "mutual_information": 0.3}
 MOST_ROWS = 10_000
 USUAL_SHARE = 0.4

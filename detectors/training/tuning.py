@@ -1,7 +1,8 @@
 """Hyperband, on training rows only."""
 
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 import optuna
@@ -10,14 +11,30 @@ from sklearn.base import clone
 
 from ...core.search_space import is_integer_setting, suggest
 from ..context import Context
-from ..detector import Labels
-from ..networks.registry import model_class, split_spec
+from ..detector import Labels, Probabilities
+from ..networks.registry import ModelSpec, model_class, split_spec
 
 LEARNING_RATES = (0.001, 0.01)
 HELD_OUT = 0.2
 
 
-def hyperband(detector: Any, X: pd.DataFrame, y: Labels, context: Context) -> dict[str, Any]:
+class Tunable(Protocol):
+    model: ModelSpec
+    tune: int
+    seed: int
+    tuned_: dict[str, Any]
+
+    @property
+    def steps_of_training(self) -> int: ...
+
+    def fit_stepwise(
+        self, X: pd.DataFrame, y: Labels, context: Context, classes: int
+    ) -> Generator[None, None, None]: ...
+
+    def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]: ...
+
+
+def hyperband(detector: Tunable, X: pd.DataFrame, y: Labels, context: Context) -> dict[str, Any]:
     """The best `learning_rate` and `model` of `detector.tune` trials. Sizes that the user gave stay fixed."""
     training, validation = context.hold_out(HELD_OUT, detector.seed)
     held_X, held_context = X.iloc[validation], context.take(validation)
@@ -31,7 +48,7 @@ def hyperband(detector: Any, X: pd.DataFrame, y: Labels, context: Context) -> di
         return {"learning_rate": rate, "model": {"type": kind, **given, **sizes}}
 
     def objective(trial: optuna.Trial) -> float:
-        candidate: Any = clone(detector)
+        candidate = cast(Tunable, clone(detector))
         candidate.tuned_, accuracy = settings(trial), 0.0
         steps = candidate.fit_stepwise(X.iloc[training], y[training], context.take(training), int(y.max()) + 1)
         with closing(steps):

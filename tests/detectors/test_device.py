@@ -24,8 +24,8 @@ torch.cuda._lazy_init = torch.cuda.manual_seed = torch.cuda.manual_seed_all = to
 
 from fanetlab.detectors import CnnLstm
 from fanetlab.detectors.checker import planted_problem
-from fanetlab.detectors.fitting import fit_detector
-from fanetlab.detectors.robustness import Adversary, score_robustness
+from fanetlab.detectors.evaluation.fitting import fit_detector
+from fanetlab.detectors.evaluation.robustness import Adversary, score_robustness
 
 problem = planted_problem()
 training, detector = problem.group == 0, CnnLstm(model={"filters": 2, "units": [4]}, steps=1, epochs=1)

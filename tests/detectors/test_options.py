@@ -28,16 +28,26 @@ NEURAL = {
     "tune": [0, 0, 2],
     "batch_size": [16],
 }
-CENTRAL = NEURAL | {"epochs": [8], "patience": [None, 3], "balance_classes": [False, True]}
-FEDERATED = NEURAL | {
-    "rounds": [10],
-    "local_epochs": [2],
-    "strategy": ["fedavg", "fedprox", "fedadam", "median", "trimmed_mean", "krum", "best"],
-    "client_dropout": [0, 0.2],
+HARDEN = {"attribution": "integrated_gradients", "retrain_for": 1}
+# What the named combinations have settled, and the others are free to choose.
+COMBINED = {
+    "model": [*NEURAL["model"], "wv_cnn", FUSION | {"type": "cnn_lstm", "selector": "f_test", "steps": 2}],
+    "harden": [False, HARDEN, HARDEN | {"form": "counts", "epsilon": 0.5, "key_features": 3}],
 }
+CENTRAL = NEURAL | {"epochs": [8], "patience": [None, 3], "balance_classes": [False, True]}
+FEDERATED = (
+    NEURAL
+    | COMBINED
+    | {
+        "rounds": [10],
+        "local_epochs": [2],
+        "strategy": ["fedavg", "fedprox", "fedadam", "median", "trimmed_mean", "krum", "best"],
+        "client_dropout": [0, 0.2],
+    }
+)
 CHOICES = {
-    "central": CENTRAL,
-    "local": NEURAL | {"epochs": [20]},
+    "central": CENTRAL | COMBINED,
+    "local": NEURAL | COMBINED | {"epochs": [20]},
     "fl": FEDERATED,
     "fsfl": FEDERATED,
     "difs_cnn": CENTRAL
@@ -102,8 +112,9 @@ def test_drawn_options_learn_or_are_refused(seed):
         detector = Catalogue().make(name, options, seed)
         assert accuracy(detector, classes, select) > 0.8, (name, options, select, classes)
     except InputError:
-        # Of our own detectors' choices, only those of cnn_lstm can contradict each other, and that is seen at once.
-        assert name in BASELINES or (name == "cnn_lstm" and detector is None), (name, options, select, classes)
+        # Of our own detectors' choices, only these can contradict each other, and that is seen at once.
+        may_clash = name == "cnn_lstm" or (options.get("model"), options.get("head")) == ("wv_cnn", "pairwise")
+        assert name in BASELINES or (may_clash and detector is None), (name, options, select, classes)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +133,13 @@ def test_drawn_options_learn_or_are_refused(seed):
         ("central", {"head": "pairwise", "batch_size": 1}, "batch_size"),
         ("central", {"tune": 2, "learning_rate": 0.005}, "learning_rate has no effect"),
         ("central", {"seed": -1}, "seed"),
+        ("fl", {"harden": {"epsilom": 1}}, "did you mean 'epsilon'"),
+        ("local", {"harden": {"epsilon": 0}}, "epsilon"),
+        ("central", {"harden": 0.1}, "harden"),
+        ("difs_cnn", {"harden": True}, "always hardened"),
+        ("fl", {"model": "wv_cnn", "head": "pairwise"}, "pairwise head"),
+        ("fl", {"model": {"type": "wv_cnn", "weights": [1]}}, "3 members but 1 weights"),
+        ("fl", {"model": {"type": "cnn_lstm", "mapper": "cnn", "units": [4]}}, "units has no effect"),
         ("fl", {"proximal_mu": 1}, "unless strategy is fedprox"),
         ("fl", {"strategy": "median", "tolerated": 0.1}, "tolerated has no effect"),
         ("fl", {"poison_scale": 2}, "without `poisoned`"),
@@ -144,10 +162,11 @@ def test_detectors_built_in_python_are_checked_too(detector):
 
 def test_checking_options_imports_no_torch():
     code = "import sys; from fanetlab.detectors import Catalogue as C; [C().make(n) for n in C().detectors]; "
+    code += "C().make('fl', dict(model='wv_cnn', harden=True)); "
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"cnn_lstm"}))  # whose sizes choose those of fusion
 def test_the_listed_sizes_are_the_models_arguments(name):
     assert list(MODELS[name].sizes) == list(inspect.signature(model_class(name)).parameters)[2:]
 
