@@ -70,7 +70,7 @@ def compare(clients: int, model: dict, unequal: bool) -> None:
     detector.tuned_ = {}
     times, first = [time.perf_counter()], None
     for _ in detector.fit_stepwise(X, y, context, 2):
-        first = detector.states_[0] if first is None else first
+        first = flat_state(detector.members()[0].network) if first is None else first
         times.append(time.perf_counter())
     batched = float(np.median(np.diff(times)[1:]))
     merged, looped = loop_round(detector, X, y, context)

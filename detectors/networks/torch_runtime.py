@@ -1,6 +1,6 @@
 """What every way of training shares: seeding, losses, and a model as one flat vector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.adam import adam
 
+from ...core import InputError
 from .small import Pairwise
 
 PREDICTION_BATCH = 2048
@@ -53,6 +54,25 @@ def load_flat_state(network: nn.Module, state: NDArray[Any]) -> nn.Module:
     targets = list(state_tensors(network).values())
     for target, values in zip(targets, tensor(state).split([t.numel() for t in targets]), strict=True):
         target.copy_(values.view(target.shape))
+    return network
+
+
+def named_weights(network: nn.Module, state: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+    """A flat state of `network`, as an array for each of its parts."""
+    shapes = {name: value.shape for name, value in state_tensors(network).items()}
+    parts = np.split(state, np.cumsum([shape.numel() for shape in shapes.values()])[:-1])
+    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+
+
+@torch.no_grad()
+def load_weights(network: nn.Module, weights: Mapping[str, NDArray[np.float32]]) -> nn.Module:
+    targets = state_tensors(network)
+    wanted, found = ({(name, tuple(part.shape)) for name, part in own.items()} for own in (targets, weights))
+    if wanted != found:
+        names = ", ".join(sorted({name for name, _ in wanted ^ found}))
+        raise InputError(f"the saved weights do not fit the layers of {type(network).__name__}: they differ in {names}")
+    for name, target in targets.items():
+        target.copy_(tensor(weights[name]).view(target.shape))
     return network
 
 

@@ -183,8 +183,10 @@ class Neural(Detector):
         return self.shape_
 
     def _keep(self, network: nn.Module, states: NDArray[np.float32]) -> None:
-        """Store each member's flat state."""
-        self.states_ = np.atleast_2d(states)
+        """Store each member's flat state under the names that `network` has for its parts."""
+        from ..networks.torch_runtime import named_weights
+
+        self.weights_ = [named_weights(network, state) for state in np.atleast_2d(states)]
 
     def _shots(self) -> int | None:
         return self.shots
@@ -229,11 +231,11 @@ class Neural(Detector):
     def members(self) -> list[Scaled]:
         """The fitted models, each mapping unscaled inputs to logits."""
         from ..networks.scaled import Scaled
-        from ..networks.torch_runtime import load_flat_state, repeatable, tensor
+        from ..networks.torch_runtime import load_weights, repeatable, tensor
 
         means, scales = tensor(np.atleast_2d(self.mean_)), tensor(np.atleast_2d(self.scale_))
         with repeatable(self.seed, self.threads):
-            networks = [load_flat_state(self.new_network(n), state) for n, state in enumerate(self.states_)]
+            networks = [load_weights(self.new_network(n), own) for n, own in enumerate(self.weights_)]
         return [Scaled(net, means[n % len(means)], scales[n % len(means)]).eval() for n, net in enumerate(networks)]
 
     def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
@@ -246,7 +248,7 @@ class Neural(Detector):
             yield np.concatenate(answers)
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
-        return np.divide(sum(self.predict_members(X, context)), len(self.states_), dtype=np.float32)
+        return np.divide(sum(self.predict_members(X, context)), len(self.weights_), dtype=np.float32)
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         return [member.on(self.inputs(member, X, context)) for member in self.members()]
@@ -259,7 +261,7 @@ class Neural(Detector):
 
     def costs(self) -> dict[str, float]:
         ranking = {"ranking_seconds": self.ranking_seconds_} if self.hardening() else {}
-        return {"model_bytes": self.states_[0].nbytes} | ranking
+        return {"model_bytes": sum(part.nbytes for part in self.weights_[0].values())} | ranking
 
     def findings(self) -> dict[str, Any]:
         findings: dict[str, Any] = {"loss_curve": self.curve_}

@@ -124,8 +124,8 @@ def test_local_models_see_only_their_own_rows():
     changed = X.copy()
     changed.iloc[60:] *= -3
     first, second = (Local(model="dnn").fit(rows, y, context) for rows in (X, changed))
-    np.testing.assert_array_equal(first.states_[:2], second.states_[:2])
-    assert not np.array_equal(first.states_[2], second.states_[2])
+    np.testing.assert_equal(first.weights_[:2], second.weights_[:2])
+    assert not np.array_equal(first.weights_[2]["0.weight"], second.weights_[2]["0.weight"])
     assert len(list(first.predict_members(X, context))) == 3
 
 

@@ -200,4 +200,4 @@ def test_difs_retrains_on_its_shots_alone():
     others = X.copy()
     others.iloc[np.setdiff1d(np.arange(len(y)), take_shots(y, context, 5, 0)[0])] = 0
     options = {"model": "dnn", "shots": 5, "epochs": 1, "retrain_epochs": 1, "attribution": "integrated_gradients"}
-    np.testing.assert_array_equal(*(Difs(**options).fit(rows, y, context).states_ for rows in (X, others)))
+    np.testing.assert_equal(*(Difs(**options).fit(rows, y, context).weights_ for rows in (X, others)))

@@ -59,3 +59,16 @@ def test_other_detectors_have_none():
     fitted = Preprocessed(Catalogue().make("decision_tree")).fit(pd.DataFrame({"x": y}), y, Context.plain(20))
     with pytest.raises(InputError, match="DecisionTreeClassifier is not a neural detector"):
         fitted.torch_module()
+
+
+def test_weights_are_kept_by_name_and_not_by_order():
+    y = np.arange(20) % 2
+    X, context = pd.DataFrame({"x": y}), Context.plain(20)
+    detector = Catalogue().make("cnn", {"epochs": 1}).fit(X, y, context)
+    (weights,), expected = detector.weights_, detector.predict_proba(X, context)
+    assert weights.keys() == detector.members()[0].network.state_dict().keys()
+    detector.weights_ = [dict(reversed(weights.items()))]
+    np.testing.assert_array_equal(detector.predict_proba(X, context), expected)
+    del detector.weights_[0]["hidden.bias"]
+    with pytest.raises(InputError, match=r"differ in hidden\.bias"):
+        detector.predict_proba(X, context)
