@@ -13,7 +13,12 @@ from ..detector import Probabilities, from_margins
 from .trees import Trees, from_logits
 
 Array = NDArray[Any]
-ACTIVATIONS = {"identity": lambda x: x, "logistic": expit, "tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
+ACTIVATIONS = {
+    "identity": lambda x: x,
+    "logistic": lambda x: expit(x, out=x),
+    "tanh": lambda x: np.tanh(x, out=x),
+    "relu": lambda x: np.maximum(x, 0, out=x),
+}
 KERNEL_VALUES_AT_ONCE = 2**18
 
 
@@ -37,7 +42,9 @@ class Scaled:
     def predict_proba(self, X: Any) -> Probabilities:
         values = np.asarray(X)
         precision = np.result_type(values, np.float32)
-        return self.predictor.predict_proba((values - self.mean.astype(precision)) / self.scale.astype(precision))
+        values = values - self.mean.astype(precision)
+        values /= self.scale.astype(precision)
+        return self.predictor.predict_proba(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +58,8 @@ class Layers:
 
     def predict_proba(self, X: Array) -> Probabilities:
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            X = (ACTIVATIONS[self.activation](X) if layer else X) @ weight + bias
+            X = (ACTIVATIONS[self.activation](X) if layer else X) @ weight
+            X += bias
         return expit(X) / expit(X).sum(axis=1, keepdims=True) if self.one_vs_rest else from_logits(X)
 
 
@@ -62,13 +70,13 @@ class NaiveBayes:
     variances: Array
 
     def predict_proba(self, X: Array) -> Probabilities:
-        joint = np.column_stack(
+        joint = np.array(
             [
                 np.log(prior) + (-0.5 * np.log(2 * np.pi * variance).sum() - 0.5 * ((X - mean) ** 2 / variance).sum(1))
                 for prior, mean, variance in zip(self.priors, self.means, self.variances, strict=True)
             ]
         )
-        return np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
+        return np.exp(joint - logsumexp(joint, axis=0)).T
 
 
 @dataclass(frozen=True, eq=False)
