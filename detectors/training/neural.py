@@ -83,9 +83,9 @@ class Neural(Detector):
         refuse_unused_sizes(kind, sizes)
 
     def hardening(self) -> Hardening | None:
-        if self.harden is False:
-            return None
-        return Hardening(**checked_options(Hardening, "harden", {} if self.harden is True else self.harden))
+        if isinstance(self.harden, dict):
+            return Hardening(**checked_options(Hardening, "harden", self.harden))
+        return Hardening() if self.harden else None
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         self.check_options()

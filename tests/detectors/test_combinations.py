@@ -127,3 +127,8 @@ def test_a_size_that_is_refused_today_does_not_stop_a_fitted_model():
     expected = detector.predict_proba(X, context)
     detector.model["dropout"] = 1
     np.testing.assert_array_equal(detector.predict_proba(X, context), expected)
+
+
+@pytest.mark.parametrize(("harden", "epsilon"), [(True, 0.03), (1, 0.03), ({}, 0.03), ({"EPSILON": 2}, 2), (0, None)])
+def test_harden_is_a_switch_or_a_mapping(harden, epsilon):
+    assert getattr(Central(harden=harden).hardening(), "epsilon", None) == epsilon
