@@ -28,6 +28,15 @@ def attack_digest(name: str, plugins: Iterable[Plugin]) -> str:
     return "" if plugin.location in _MODULES else plugin.digest()
 
 
+def first_release_digest(name: str, plugins: tuple[Plugin, ...]) -> str:
+    """As the first release's datasets hold it: of the user's files in which the class and its bases are written."""
+    given = {plugin.load().__name__: plugin for plugin in plugins}
+    modules = dict.fromkeys(base.__module__ for base in attack_classes(plugins)[name].__mro__)
+    own = [module for module in modules if module != "builtins" and not module.startswith("fanetlab.")]
+    holders = (given.get(module) or given.get(module.partition(".")[0]) or Plugin(module) for module in own)
+    return " ".join(plugin.files_digest() for plugin in holders)
+
+
 def behaviour_versions(attack: type[Attack]) -> dict[str, int]:
     """Of the built-in attacks that `attack` is or inherits from."""
     names = [_MODULES[base.__module__] for base in attack.__mro__ if base.__module__ in _MODULES]

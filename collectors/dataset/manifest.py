@@ -41,6 +41,10 @@ class Code(Record):
     tracks: str
     """A digest of the files of flights, if there are any."""
 
+    @property
+    def is_first_release(self) -> bool:
+        return "attack_versions" not in self.model_fields_set
+
     def of_attacks(self, names: Collection[str]) -> Self:
         """Without what it says of other attacks."""
         kept = {

@@ -10,7 +10,7 @@ from ...core.files import refuse_foreign, sole_writer, write_atomically
 from ...topologies import Plan, RunSpec
 from ...topologies.scenario.stored import migrated
 from .card import CARD, write_card
-from .manifest import MANIFEST, Before, ImportedManifest, Manifest, SimulatedManifest, read_manifest
+from .manifest import MANIFEST, Before, Code, ImportedManifest, Manifest, SimulatedManifest, read_manifest
 from .pending_runs import MAY_GROW, WRITING_ORDER, PendingRuns
 from .reader import RUN_TABLES, Dataset, finished_runs, part_path
 
@@ -40,7 +40,7 @@ class DatasetWriter:
 
     def __init__(self, folder: Path, manifest: SimulatedManifest, plan: Plan) -> None:
         self.folder, self._manifest, self._runs = folder, manifest, list(plan.runs())
-        self._classes = plan.classes
+        self._plan = plan
         self._before: Before | None = None
         """The whole dataset that is being extended."""
         self._pending = PendingRuns(folder, manifest)
@@ -116,7 +116,7 @@ class DatasetWriter:
         new, finished = self._manifest, set(finished_runs(self.folder))
         if old.content_id or old.engine != new.engine or not new.runs <= len(finished) < old.runs:
             return None
-        stored, asked = migrated(old.scenario, self._classes), {key: new.scenario[key] for key in MAY_GROW}
+        stored, asked = migrated(old.scenario, self._plan.classes), {key: new.scenario[key] for key in MAY_GROW}
         if _difference(stored | asked, stored) or _difference(stored | asked, new.scenario):
             return None
         if not all(spec.name in finished for spec in self._runs):
@@ -124,14 +124,14 @@ class DatasetWriter:
         return old.changed(runs=new.runs, scenario=old.scenario | asked, code=old.code.of_attacks(new.code.attacks))
 
     def _refuse_mixing(self, old: SimulatedManifest, is_complete: bool) -> None:
-        new, stored = self._manifest, migrated(old.scenario, self._classes)
+        new, stored = self._manifest, migrated(old.scenario, self._plan.classes)
         if old.content_id and stored != new.scenario:
             raise InputError(f"{self.folder} is frozen, and holds another scenario; choose another folder")
         if old.engine != new.engine:
             problem = f"was made by {old.engine}, and one dataset never mixes engines"
         elif difference := _difference(stored, new.scenario):
             problem = f"holds another scenario: {difference}"
-        elif changed := self._changed_code(old, is_complete):
+        elif changed := self._changed_code(old.code, is_complete):
             problem = f"was made with other code ({changed} changed), which is never mixed into a dataset"
         else:
             return
@@ -139,22 +139,20 @@ class DatasetWriter:
             f"{self.folder} {problem}. Choose another folder, or name this one as an experiment's `dataset`"
         )
 
-    def _changed_code(self, manifest: SimulatedManifest, is_complete: bool) -> str:
+    def _changed_code(self, old: Code, is_complete: bool) -> str:
         """A change to fanetlab matters only if runs are to be added. One to the user's own files always does."""
-        old, new = manifest.code, self._manifest.code
-        if (old.simulator, old.ns3) != (new.simulator, new.ns3):
-            if not is_complete:
-                return "fanetlab's simulator, NumPy or ns-3"
-            if manifest.content_id:  # other releases digest plug-ins otherwise
-                return ""
+        new = self._manifest.code
+        if not is_complete and (old.simulator, old.ns3) != (new.simulator, new.ns3):
+            return "fanetlab's simulator, NumPy or ns-3"
         if old.tracks != new.tracks:
             return "a file of flights"
-        for attack, digest in old.attacks.items():
-            is_same = new.attacks[attack] == digest and (
-                is_complete or new.attack_versions[attack] == old.attack_versions.get(attack)
+        for attack in self._plan.scenario.attacks:
+            name = attack.name
+            is_same = old.attacks.get(name) == attack.digest(self._plan.plugins, old.is_first_release) and (
+                is_complete or old.attack_versions.get(name) == new.attack_versions[name]
             )
-            if not is_same and any(self.folder.glob(f"*/*-{attack}-*.parquet")):
-                return f"the attack {attack!r}"
+            if name in old.attacks and not is_same and any(self.folder.glob(f"*/*-{name}-*.parquet")):
+                return f"the attack {name!r}"
         return ""
 
 

@@ -69,6 +69,10 @@ class Plugin:
         """Changes with any of the user's code that it may run, and with the versions of the libraries it imports."""
         return _digest(self._code(), self.sources, self.libraries)
 
+    def files_digest(self) -> str:
+        """Of its own files alone, without what they import."""
+        return source_digest(_files_of(self.load()))
+
     def _run(self) -> Any:
         return importlib.import_module(self.location)
 
@@ -118,6 +122,9 @@ class Plugin:
 @dataclass(frozen=True)
 class FilePlugin(Plugin):
     text: bytes = field(default=b"", repr=False)
+
+    def files_digest(self) -> str:
+        return self._code()[:16]
 
     def _run(self) -> ModuleType:
         module = _run_file(self)
@@ -249,9 +256,12 @@ def _versions(library: str) -> list[str]:
 @cache
 def _installed_digest(name: str) -> str:
     """Cached, as this process keeps the code that it loaded first."""
-    module = importlib.import_module(name)
+    return source_digest(_files_of(importlib.import_module(name)))
+
+
+def _files_of(module: ModuleType) -> list[Path]:
     files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
-    return source_digest(files or [Path(file) for file in [getattr(module, "__file__", None)] if file])
+    return files or [Path(file) for file in [getattr(module, "__file__", None)] if file]
 
 
 def _modules_held(module: ModuleType) -> set[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...attacks import attack_classes, attack_digest
+from ...attacks import attack_classes
 from ...attacks.catalogue import behaviour_versions
 from ...collectors import FEATURE_NAMES, Dataset
 from ...collectors.dataset.manifest import FORMAT_VERSION, Code, SimulatedManifest
@@ -130,7 +130,7 @@ def _code(plan: Plan, engine: str, workers: Workers) -> Code:
         simulator=simulator_digest(engine),
         ns3=ns3,
         attack_versions={attack.name: _attack_versions(attack, plan.plugins) for attack in plan.scenario.attacks},
-        attacks={attack.name: _attack_digest(attack, plan.plugins) for attack in plan.scenario.attacks},
+        attacks={attack.name: attack.digest(plan.plugins) for attack in plan.scenario.attacks},
         tracks=recorded,
     )
 
@@ -138,10 +138,6 @@ def _code(plan: Plan, engine: str, workers: Workers) -> Code:
 def _attack_versions(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> dict[str, int]:
     classes = attack_classes(plugins)
     return dict(item for part in attack.parts for item in behaviour_versions(classes[part.type]).items())
-
-
-def _attack_digest(attack: AttackSpec, plugins: tuple[Plugin, ...]) -> str:
-    return " ".join(attack_digest(part.type, plugins) for part in attack.parts).strip()
 
 
 def _announce(missing: list[RunSpec], total: int, engine: str, workers: Workers) -> None:
@@ -162,7 +158,7 @@ def _fly(engine: str, code: Code, spec: RunSpec) -> dict[str, bytes]:
     with _one_at_a_time:
         same = simulator_digest(engine) == code.simulator and (engine != "ns3" or installed("ns3") == code.ns3)
         if spec.attack and same:
-            same = _attack_digest(spec.attack, spec.plugins) == code.attacks[spec.attack.name]
+            same = spec.attack.digest(spec.plugins) == code.attacks[spec.attack.name]
             same &= _attack_versions(spec.attack, spec.plugins) == code.attack_versions[spec.attack.name]
         if not same:
             raise InputError(

@@ -1,5 +1,6 @@
 """What a later release does with a dataset: it grows it if it behaves the same, and never mixes otherwise."""
 
+import hashlib
 import json
 import shutil
 
@@ -108,6 +109,20 @@ def test_first_releases_dataset_is_kept_but_never_mixed(tmp_path, capsys, is_fro
     (folder / "windows" / "t0000-clean.parquet").unlink()
     with pytest.raises(InputError, match="other code"):
         simulate(old.scenario, folder, jobs=1)
+
+
+def test_first_releases_dataset_is_kept_only_while_its_plugin_is_the_same(tmp_path):
+    text = b"from fanetlab.attacks import Attack\n\nclass Idle(Attack): ...\n"
+    (plugin := tmp_path / "idle.py").write_bytes(text)
+    scenario = FIRST | {"attacks": ["idle"], "plugins": [str(plugin)]}
+    folder = simulate(scenario, tmp_path / "d", jobs=1).folder
+    digest = hashlib.sha256(text).hexdigest()[:16]
+    code = {"simulator": "4862bd463df8d08b numpy 2.4", "attacks": {"idle": digest}, "tracks": ""}
+    edit_manifest(folder, lambda manifest: manifest.update(code=code))
+    assert simulate(scenario, folder, jobs=1).manifest.code.as_json() == code
+    plugin.write_bytes(text + b"# edited\n")
+    with pytest.raises(InputError, match="the attack 'idle' changed"):
+        simulate(scenario, folder, jobs=1)
 
 
 @pytest.mark.parametrize(

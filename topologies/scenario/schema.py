@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ...attacks import Attack
-from ...core import InputError, unknown_name
+from ...attacks import Attack, attack_digest
+from ...attacks.catalogue import first_release_digest
+from ...core import InputError, Plugin, unknown_name
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
@@ -20,6 +21,7 @@ from .own_classes import PluginList, with_classes_as_plugins
 PRESETS = Path(__file__).parent / "presets"
 MAX_NODE_SECONDS = 20_000_000
 Metres = Annotated[float, Field(ge=0, le=1e6)]
+AttackClass = type[Attack]
 
 
 class Mobility(Section):
@@ -140,12 +142,17 @@ class AttackSpec(Entry):
         """The attacks that its attackers run."""
         return self.of or (self,)
 
-    def class_among(self, classes: Mapping[str, type[Attack]]) -> type[Attack]:
+    def class_among(self, classes: Mapping[str, AttackClass]) -> AttackClass:
         if self.type not in classes:
             raise InputError(f"attacks: {unknown_name('attack', self.type, classes)}")
         return classes[self.type]
 
-    def spelt_out(self, classes: Mapping[str, type[Attack]]) -> "AttackSpec":
+    def digest(self, plugins: tuple[Plugin, ...], as_first_release: bool = False) -> str:
+        """Covers the user's code behind all of its parts."""
+        of_part = first_release_digest if as_first_release else attack_digest
+        return " ".join(of_part(part.type, plugins) for part in self.parts).strip()
+
+    def spelt_out(self, classes: Mapping[str, AttackClass]) -> "AttackSpec":
         """A copy with every setting validated, and defaults for those not given."""
         common = self.model_dump(include=set(AttackSpec.model_fields) - {"of"})
         if self.of:
