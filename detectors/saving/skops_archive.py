@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import sklearn
 
 from .names import NO_PLUGINS, Unopenable, needs_plugin
@@ -46,14 +47,34 @@ def unarchived(archive: bytes, version: str, own_classes: Iterable[type], featur
     except Exception as error:
         if version == sklearn.__version__:
             raise
-        raise Unopenable(
-            f"holds an estimator that was saved under scikit-learn {version} and does not open under "
-            f"{sklearn.__version__}, which is installed ({error}); install scikit-learn=={version}, or train it again"
-        ) from None
+        raise _other_version(version, error) from None
     if foreign:
         raise needs_plugin(*foreign)
     _check_trees(value, features, set())
+    if version != sklearn.__version__ and (lack := _lacking_attribute(value)):
+        raise _other_version(version, lack)
     return value
+
+
+def _other_version(version: str, error: Exception) -> Unopenable:
+    return Unopenable(
+        f"holds an estimator that was saved under scikit-learn {version} and does not open under "
+        f"{sklearn.__version__}, which is installed ({error}); install scikit-learn=={version}, or train it again"
+    )
+
+
+def _lacking_attribute(estimator: Any) -> AttributeError | None:
+    """Another release's estimator may load, and only in predicting turn out to lack what this release keeps."""
+    if not (hasattr(estimator, "predict") and hasattr(estimator, "n_features_in_")):
+        return None
+    row = np.zeros((1, estimator.n_features_in_))
+    names = getattr(estimator, "feature_names_in_", None)
+    predict = getattr(estimator, "predict_proba", estimator.predict)
+    try:
+        predict(row if names is None else pd.DataFrame(row, columns=names))
+    except (AttributeError, ValueError, TypeError) as error:
+        return error if isinstance(error, AttributeError) else None  # the others may mean that zeros do not suit it
+    return None
 
 
 def _trusted(own_classes: Iterable[type]) -> list[str]:

@@ -95,6 +95,14 @@ def test_an_estimator_of_the_users_runs_no_code_and_names_its_version(tmp_path):
     assert "--plugin" not in str(refusal.value)
 
 
+def test_an_estimator_that_loads_but_cannot_predict_names_its_version(tmp_path):
+    fitted = train(SWARM, ExtraTreeClassifier(), tmp_path).detector.detector_.estimator_
+    del fitted.n_outputs_
+    with_estimator(tmp_path, fitted, "1.2.0")
+    with pytest.raises(InputError, match=r"under scikit-learn 1\.2\.0 .*n_outputs_"):
+        Model.load(tmp_path)
+
+
 def test_a_format_1_model_is_replaced_whole_and_runs_no_code(tmp_path):
     folder = shutil.copytree(SWARM.parent / "models" / "sentinel", tmp_path / "model")
     overwrite(folder, skops.io.dumps([os.getcwd]), "detector.skops")
