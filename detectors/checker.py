@@ -13,6 +13,7 @@ from .evaluation.fitting import fit_detector
 from .methods.central import Central
 from .saving.card import ModelCard
 from .saving.model import Model, write_model
+from .tasks.catalogue import task_named
 from .tasks.problem import Problem, Trial
 
 GROUPS, NODES, WINDOWS = 4, 6, 40
@@ -32,7 +33,7 @@ def planted_problem(classes: int = 2, seed: int = 0) -> Problem:
         swarm, pair = own[node[own] == 0], (clean, attacked)
         trials.append(Trial(cell, attacked // classes, own, swarm, pair, 0.0, 5.0, clean_rows=own[run[own] == clean]))
     return Problem(
-        task="detect" if classes == 2 else "classify",
+        task=task_named("detect" if classes == 2 else "classify"),
         classes=["none", *(f"attack{n}" for n in range(1, classes))],
         features=list(FEATURE_NAMES),
         X=rng.poisson(5 + 15 * (raised & (y > 0)[:, None])).astype(np.float32),
@@ -92,7 +93,7 @@ def check_detector(detector: Any, own_classes: Iterable[type] = ()) -> None:
         so_far = fitted.predict_proba(*problem.present(np.flatnonzero(early), early))
         _require(np.allclose(answer[early[rows]], so_far, atol=1e-4), "its answer for a row depends on later rows")
         card = ModelCard(
-            detector=type(detector).__name__, task=problem.task, classes=problem.classes, features=problem.features
+            detector=type(detector).__name__, task=problem.task.name, classes=problem.classes, features=problem.features
         )
         with tempfile.TemporaryDirectory() as folder:
             write_model(Path(folder), Model(fitted, card).files(own_classes))

@@ -20,7 +20,7 @@ from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
 from .pipeline.fits import Fit, cached_problem, run_fit
 from .pipeline.preparation import Preparation
-from .pipeline.result_folder import ResultFolder
+from .pipeline.result_folder import Outcome, ResultFolder
 from .reporting.report import remove_report, report
 from .studies.audit.findings import audit_experiment
 
@@ -84,10 +84,10 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
     return findings
 
 
-def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[dict[str, Any]]:
+def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[Outcome]:
     def is_done(fit: Fit) -> bool:
-        outcome = folder.kept(fit.key)
-        return bool(outcome and (not fit.model_folder or outcome.get("unsaved") or folder.kept_model(fit.key)))
+        outcome = folder.outcome(fit.key)
+        return bool(outcome and (not fit.model_folder or outcome.unsaved or folder.kept_model(fit.key)))
 
     missing, failures = [fit for fit in fits if not is_done(fit)], {}
     with LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess() as workers:
@@ -96,16 +96,16 @@ def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[dic
                 failures[str(fit)] = result
                 continue
             outcome, model = result
-            if isinstance(model, str):
-                say(model)
-            folder.keep(fit.key, outcome, None if isinstance(model, str) else model)
+            if outcome.unsaved:
+                say(outcome.unsaved)
+            folder.keep(fit.key, outcome._asdict(), model)
     cached_problem.cache_clear()  # a notebook should not go on holding the rows
     if failures:
         raise JobsFailed("trainings", failures)
-    return [folder.kept(fit.key) for fit in fits]
+    return [Outcome(**folder.kept(fit.key)) for fit in fits]
 
 
-def _scores(fits: Sequence[Fit], outcomes: Sequence[Mapping[str, Any]], dataset: Dataset) -> pd.DataFrame:
+def _scores(fits: Sequence[Fit], outcomes: Sequence[Outcome], dataset: Dataset) -> pd.DataFrame:
     records = []
     for fit, outcome in zip(fits, outcomes, strict=True):
         keys = {
@@ -117,8 +117,8 @@ def _scores(fits: Sequence[Fit], outcomes: Sequence[Mapping[str, Any]], dataset:
         keys |= {"engine": dataset.engine, "dataset": dataset.identity}
         repeat = {"seed": fit.evaluation.seed + fit.repeat, "fold": fit.fold}
         of_model = {"level": "model", "attack": "all", "chances": 0}
-        costs = [of_model | {"metric": name, "value": value} for name, value in outcome["costs"].items()]
-        records += [keys | record | repeat for record in (*outcome["scores"], *costs)]
+        costs = [of_model | {"metric": name, "value": value} for name, value in outcome.costs.items()]
+        records += [keys | record | repeat for record in (*outcome.scores, *costs)]
     return pd.DataFrame(records)
 
 

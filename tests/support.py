@@ -51,6 +51,12 @@ QUICK_OPTIONS = {
 }
 
 
+def swarm_problem(datasets, task, **options):
+    from fanetlab.detectors.tasks.catalogue import task_named
+
+    return task_named(task).on_flights(datasets, **options)
+
+
 def fanetlab(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
 

@@ -39,7 +39,7 @@ class Adversary:
 @one_thread()
 def score_robustness(
     detector: Preprocessed, problem: Problem, trials: Sequence[Trial], training: Mask, test: Mask, adversary: Adversary
-) -> list[dict[str, Any]]:
+) -> list[Score]:
     """Attack success rate and robust accuracy by topology, on a sample of the test rows.
 
     A detector without gradients is attacked through a network that was trained to imitate it.
@@ -98,11 +98,14 @@ def score_robustness(
                     # What worked within a smaller ball still works within this one.
                     still_right = still_right & is_right(changed.cpu().numpy())
                     keys = {"adversary": f"{method} {features} {form}", "epsilon": epsilon}
-                    records += [keys | r for r in _by_topology(problem, rows, context.weight, was_right, still_right)]
+                    records += [
+                        score.under(**keys)
+                        for score in _by_topology(problem, rows, context.weight, was_right, still_right)
+                    ]
     return records
 
 
-def _by_topology(problem: Problem, rows: Rows, weight: Any, was_right: Mask, still_right: Mask) -> list[dict[str, Any]]:
+def _by_topology(problem: Problem, rows: Rows, weight: Any, was_right: Mask, still_right: Mask) -> list[Score]:
     records, names = [], np.array(problem.topologies, object)[problem.group[rows]]
     for topology in dict.fromkeys(names):
         own = weight * (names == topology)
@@ -110,6 +113,6 @@ def _by_topology(problem: Problem, rows: Rows, weight: Any, was_right: Mask, sti
             "attack_success_rate": 1 - own @ still_right / (own @ was_right) if own @ was_right else np.nan,
             "robust_accuracy": own @ still_right / own.sum(),
         }
-        keys = {"level": "node", "attack": "all", "attacker_ratio": None, "topology": topology, "chances": 0}
-        records += [keys | {"metric": metric, "value": float(value)} for metric, value in values.items()]
+        cell = {"attack": "all", "attacker_ratio": None}
+        records += [Score("node", cell, topology, metric, float(value)) for metric, value in values.items()]
     return records

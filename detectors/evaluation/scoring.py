@@ -3,27 +3,60 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..context import Rows
 from ..detector import Detector, Probabilities
-from ..metrics import alarm_metrics, confusion, macro_f1, pr_auc
+from ..metrics import alarm_metrics, confusion, pr_auc
 from ..tasks.problem import UNSCORED, Mask, Problem, Trial
 
 SCORE_BINS = 200
 
 
+@dataclass(frozen=True)
+class Score:
+    """One metric on one topology."""
+
+    level: str
+    keys: dict[str, Any]
+    """What else it is a score of: the cell, and perhaps an adversary or a test setting."""
+    topology: Any
+    metric: str
+    value: float
+    chances: float = 0
+    """How many independent chances the detector had to err, which bounds the interval of a perfect score."""
+
+    def under(self, **keys: Any) -> Self:
+        return replace(self, keys=self.keys | keys)
+
+    def as_row(self) -> dict[str, Any]:
+        return {"level": self.level, **self.keys} | {
+            name: getattr(self, name) for name in ("topology", "metric", "value", "chances")
+        }
+
+
+class Tally(NamedTuple):
+    """Weighted counts over all trials at one level."""
+
+    confusion: NDArray[np.float64]
+    histograms: NDArray[np.float64]
+    """Of the scores of benign and of malicious rows, from which ROC curves are drawn."""
+
+
 @dataclass
 class Scores:
-    records: list[dict[str, Any]] = field(default_factory=list)
-    """`level`, the cell, `topology`, `metric`, `value`, and the independent `chances` that it had to err."""
-    tallies: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By level: the weighted confusion matrix, and the histograms of scores from which ROC curves are drawn."""
+    records: list[Score] = field(default_factory=list)
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    """By level."""
     microseconds_per_row: float = 0.0
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame([score.as_row() for score in self.records])
 
 
 def fuse(problem: Problem, rows: Rows, answer: Probabilities) -> Probabilities:
@@ -67,9 +100,10 @@ def score_detector(detector: Detector, problem: Problem, trials: Sequence[Trial]
             scored.add(*verdicts[scored.level])
     for scored in by_trial:
         scores.records += scored.records()
-        tally = scores.tallies.setdefault(scored.level, {"confusion": 0, "histograms": 0})
-        tally["confusion"] += scored.confusion / members
-        tally["histograms"] += scored.histograms / members
+        confusions, histograms = scores.tallies.get(scored.level, (0, 0))
+        scores.tallies[scored.level] = Tally(
+            confusions + scored.confusion / members, histograms + scored.histograms / members
+        )
     return scores
 
 
@@ -99,12 +133,9 @@ class _TrialScores:
         metrics = alarm_metrics(matrix)
         if "accuracy" in metrics:
             metrics["pr_auc"] = pr_auc(is_attack, score, self.weight)
-            if self.problem.task == "classify":
-                metrics["macro_f1"] = macro_f1(matrix)
+        metrics |= self.problem.task.further_metrics(matrix, false_alarms)
         if self.trial.window_s and len(false_alarms):
             metrics["false_alarms_per_hour"] = false_alarms.mean() * 3600 / self.trial.window_s
-        if self.problem.task == "locate" and len(false_alarms):
-            metrics["accused_in_clean_runs"] = false_alarms.mean()
         if self.trial.window_s and is_attack.any():
             metrics |= self._first_alarms(is_attack, predicted > 0)
         for metric, value in metrics.items():
@@ -121,7 +152,7 @@ class _TrialScores:
             "attacks_noticed": len(first) / len(np.unique(nodes[is_attack])),
         }
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[Score]:
         benign, malicious, clean = (
             len(np.unique(self.problem.moment[rows]))
             for rows in (self.rows[self.y == 0], self.rows[self.y > 0], self.clean_rows)
@@ -133,16 +164,12 @@ class _TrialScores:
             "false_positive_rate": benign,
             "false_alarms_per_hour": clean * (self.trial.window_s or 0) / 3600,
         }
-        keys = {"level": self.level, **self.trial.cell, "topology": self.problem.topologies[self.trial.group]}
-        records = []
+        cell, topology, records = self.trial.cell, self.problem.topologies[self.trial.group], []
         for metric, values in self.metrics.items():
             known = [value for value in values if not np.isnan(value)]
             value = float(np.mean(known)) if known else np.nan
-            records.append(keys | {"metric": metric, "value": value, "chances": chances.get(metric, 0)})
-        if self.problem.is_table and self.problem.task == "classify":
-            for label in np.flatnonzero(self.confusion.sum(axis=1)):
-                recall = self.confusion[label, label] / self.confusion[label].sum()
-                name = self.problem.classes[label]
-                name = "all (the class)" if name == "all" else name  # `all` is the mean of the classes
-                records.append(keys | {"attack": name, "metric": "class_recall", "value": float(recall), "chances": 0})
+            records.append(Score(self.level, cell, topology, metric, value, chances.get(metric, 0)))
+        for name, recall in self.problem.class_recalls(self.confusion).items():
+            attack = "all (the class)" if name == "all" else name  # `all` is the mean of the classes
+            records.append(Score(self.level, cell | {"attack": attack}, topology, "class_recall", recall))
         return records

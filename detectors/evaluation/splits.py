@@ -20,9 +20,9 @@ class Split:
     seed: int = 0
 
     @classmethod
-    def usual(cls, groups: int, is_table: bool, has_test_file: bool) -> SplitKind:
+    def usual(cls, groups: int, has_test_file: bool) -> SplitKind:
         """The strictest that the data allows."""
-        return "file" if has_test_file else "random" if is_table and groups < 2 else "topology"
+        return "file" if has_test_file else "random" if groups < 2 else "topology"
 
     def count(self, groups: int) -> int:
         """How many folds there are, given the number of topologies or of a table's groups."""
@@ -40,8 +40,8 @@ class Split:
         """The training and the test rows. No label or feature decides them. Only `file` uses a test file."""
         if self.kind in ("transfer", "retrained"):  # the test rows are another dataset
             return problem.trainable, np.zeros(len(problem.y), bool)
-        if self.kind == "time" and problem.task == "locate":
-            raise InputError("the task `locate` gives one verdict per run, so it cannot be split by time")
+        if self.kind == "time" and not problem.can_split_by_time:
+            raise InputError(f"the task `{problem.task.name}` gives one verdict per run, so it cannot be split by time")
         if self.kind == "file":
             if problem.reserved is None:
                 raise InputError("the split `file` needs a table that was imported with --test")

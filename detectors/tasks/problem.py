@@ -1,18 +1,45 @@
 """A dataset as rows, labels and trials for one task. Detectors never see this, only rows and a context."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...collectors import Dataset
+from ...core import InputError
 from ..context import Context, Past, Rows
 
-Task = Literal["detect", "classify", "self", "locate"]
 Mask = NDArray[np.bool_]
 UNSCORED = -1
+
+
+class Task(ABC):
+    """A question for detectors: what a row is, what its label is, and which metrics it adds."""
+
+    name: ClassVar[str]
+    headline_metric: ClassVar[str] = "accuracy"
+    needs_pooled_training: ClassVar[bool] = False
+    """Whether one model must see every attack."""
+    has_swarm_level: ClassVar[bool] = False
+    trusts_attackers: ClassVar[bool] = False
+    """Whether attackers report their true counters by the nature of the question."""
+
+    @abstractmethod
+    def on_flights(
+        self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False
+    ) -> "Problem":
+        """The task on one or more simulated datasets."""
+
+    def on_table(self, dataset: Dataset, keep_order_columns: bool = False) -> "Problem":
+        raise InputError(f"the task {self.name!r} needs simulated data; an imported table offers detect and classify")
+
+    def further_metrics(self, confusion: NDArray[Any], false_alarms: Mask) -> dict[str, float]:
+        """Of one trial, from its confusion matrix and from which rows of its clean run raised an alarm."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +71,11 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """Rows are nodes' windows. Subclasses have other kinds of row."""
+
+    can_split_by_time: ClassVar[bool] = True
+    groups_are: ClassVar[str] = "flights"
+
     task: Task
     classes: list[str]
     """The benign class first."""
@@ -72,7 +104,6 @@ class Problem:
     """By group: those that may join a federation."""
     federation: int | None
     """How many do by default, or None for all rows."""
-    is_table: bool = False
     reserved: Mask | None = None
     """The rows of a test file."""
     texts: dict[str, dict[float, str]] = field(default_factory=dict)
@@ -119,11 +150,7 @@ class Problem:
         def visible_links(run: int) -> pd.DataFrame:
             first, end = np.searchsorted(self.run, [run, run + 1])
             links, visible = self.links(run), side[first:end]
-            if visible.all():
-                return links
-            if self.task == "locate":
-                return links.loc[links["neighbour"].isin(self.node[first:end][visible])]
-            return links.loc[links["time"].isin(self.time[first:end][visible])]
+            return links if visible.all() else links.loc[self._are_behind(links, first + np.flatnonzero(visible))]
 
         context = Context(
             *(keys[rows] for keys in (self.run, self.group, self.client, self.node, self.time)),
@@ -134,13 +161,26 @@ class Problem:
         )
         return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
 
+    def _are_behind(self, links: pd.DataFrame, rows: Rows) -> pd.Series:
+        """Which of a run's `links` belong to these rows of it."""
+        return links["time"].isin(self.time[rows])
+
     def describe(self, rows: Rows) -> pd.DataFrame:
         """The columns by which the user knows these rows."""
         run = pd.Categorical.from_codes(self.run[rows], pd.Index(self.run_names))
-        if self.is_table:
-            return pd.DataFrame({"run": run, "row": self.time[rows].astype(int)})
-        keys = pd.DataFrame({"run": run, "node": self.node[rows]})
-        return keys if self.task == "locate" else keys.assign(time=self.time[rows])
+        return pd.DataFrame({"run": run, "node": self.node[rows], "time": self.time[rows]})
+
+    def class_recalls(self, confusion: NDArray[Any]) -> dict[str, float]:
+        """By name, for classes that no cell tells apart."""
+        return {}
+
+    def row_sketch(self, side: Mask) -> str:
+        """What a model keeps of its training rows, besides their groups' fingerprints."""
+        return ""
+
+    def seen_groups(self, fingerprints: Set[str], row_sketch: str, columns: Sequence[str]) -> Mask:
+        """By group: whether a model that kept these, of these columns, was trained on it."""
+        return np.array([bool(own & fingerprints) for own in self.fingerprints])
 
     def subset(self, kept: Mask) -> Self:
         """Only the `kept` rows, with no history."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ...core import InputError
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
@@ -17,6 +17,13 @@ from ...topologies.scenario.own_classes import PluginList, with_classes_as_plugi
 PRESETS = Path(__file__).parent / "presets"
 Positive = Annotated[int, Field(ge=1)]
 Clients = Positive | Literal["all"] | None
+
+
+def _tasks() -> Any:
+    """Imported late: the detectors bring scikit-learn, which checking a scenario does not need."""
+    from ...detectors.tasks import catalogue
+
+    return catalogue
 
 
 class DetectorSpec(Entry):
@@ -102,7 +109,9 @@ class Experiment(Section):
     """A preset, a file or a mapping."""
     dataset: str | None = None
     """An existing dataset's folder, in place of `scenario`."""
-    task: Annotated[Literal["detect", "classify", "self", "locate"], AnyCase] = "detect"
+    task: Annotated[str, AnyCase, AfterValidator(lambda name: _tasks().task_named(name).name)] = Field(
+        "detect", json_schema_extra=lambda schema: schema.update(enum=list(_tasks().TASKS))
+    )
     """The question that detectors answer."""
     detectors: Annotated[tuple[DetectorSpec, ...], Field(min_length=1), OneOrMany] = Field(
         default=("central",), validate_default=True
@@ -125,8 +134,8 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if self.task == "classify" and self.evaluation.train_on != "pooled":
-            raise ValueError("the task `classify` needs `train_on: pooled`, as a model must see every attack")
+        if self.evaluation.train_on != "pooled" and _tasks().task_named(self.task).needs_pooled_training:
+            raise ValueError(f"the task `{self.task}` needs `train_on: pooled`, as a model must see every attack")
         if any(spec.name == "majority" != spec.type for spec in self.detectors):
             raise ValueError("detectors: the name 'majority' is kept for the score of knowing nothing")
         for label, count in Counter(self.labels).items():

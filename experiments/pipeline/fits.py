@@ -18,30 +18,27 @@ from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.splits import Split, SplitKind
 from ...detectors.preprocessing.preprocessed import Preprocessed
 from ...detectors.saving.card import ModelCard
-from ...detectors.tasks.locate_problem import locate_problem
-from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Task, Trial
-from ...detectors.tasks.swarm_problem import swarm_problem
-from ...detectors.tasks.table_problem import table_problem
+from ...detectors.tasks.catalogue import task_named
+from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Trial
 from ..jobs.provenance import detector_digest, versions
 from .experiment import DetectorSpec, Evaluation
-from .seen import row_sketch, seen_groups
+from .result_folder import Outcome
+from .seen import seen_groups
 
 
 def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
     return Catalogue(plugin_members(plugins, "fanetlab.detectors"))
 
 
-def build_problem(datasets: Sequence[Dataset], task: Task, evaluation: Evaluation) -> Problem:
+def build_problem(datasets: Sequence[Dataset], task: str, evaluation: Evaluation) -> Problem:
     """The task on one dataset, or on several simulated ones together."""
-    if evaluation.over_swarm and (task == "locate" or datasets[0].is_imported):
-        raise InputError("over_swarm applies to windows of simulated data, and so neither to `locate` nor to a table")
     if not any(dataset.is_imported for dataset in datasets):
-        if task == "locate":
-            return locate_problem(datasets, evaluation.attackers_lie)
-        return swarm_problem(datasets, task, evaluation.attackers_lie, evaluation.over_swarm)
+        return task_named(task).on_flights(datasets, evaluation.attackers_lie, evaluation.over_swarm)
     if len(datasets) > 1:
         raise InputError("only simulated datasets can be trained on together")
-    return table_problem(datasets[0], task, evaluation.keep_order_columns)
+    if evaluation.over_swarm:
+        raise InputError("over_swarm applies to windows of simulated data, and not to a table")
+    return task_named(task).on_table(datasets[0], evaluation.keep_order_columns)
 
 
 def scopes_of(cells: Sequence[dict[str, Any]], train_on: str) -> list[dict[str, Any]]:
@@ -70,11 +67,11 @@ def train_model(
     card = ModelCard(
         detector=spec.name or spec.type,
         options=json.loads(json.dumps(spec.model_dump(exclude_defaults=True), default=repr)),
-        task=problem.task,
+        task=problem.task.name,
         classes=problem.classes,
         features=problem.features,
         trained_on=sorted(set().union(*(problem.fingerprints[group] for group in groups))),
-        row_sketch=row_sketch(problem, side) if problem.is_table else "",
+        row_sketch=problem.row_sketch(side),
         majority=int(np.bincount(problem.y[trained], weight / weight.sum()).round(6).argmax()),
         evaluation=evaluation.model_dump(mode="json", include={"attackers_lie", "over_swarm", "seed"}),
         dataset=dataset.identity,
@@ -106,7 +103,7 @@ class Fit:
     datasets: tuple[Path, ...]
     identity: str
     """Of all its data."""
-    task: Task
+    task: str
     spec: DetectorSpec
     evaluation: Evaluation
     plugins: tuple[Plugin, ...]
@@ -141,14 +138,14 @@ class Fit:
 
 @lru_cache(maxsize=1)
 def cached_problem(
-    folders: tuple[Path, ...], identity: str, task: Task, evaluation_json: str
+    folders: tuple[Path, ...], identity: str, task: str, evaluation_json: str
 ) -> tuple[Dataset, Problem]:
     datasets = [Dataset(folder) for folder in folders]
     return datasets[0], build_problem(datasets, task, Evaluation.model_validate_json(evaluation_json))
 
 
-def run_fit(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
-    """The outcome as plain data; and the model's files, or why there are none."""
+def run_fit(fit: Fit) -> tuple[Outcome, dict[str, bytes] | None]:
+    """The outcome, and the model's files if it is one of those that are kept."""
     evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
     dataset, problem = cached_problem(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
     trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
@@ -161,7 +158,7 @@ def run_fit(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
         if seen_groups(model, there).any():
             raise InputError(f"test_on: {name} has flights that the model was trained on")
         found = score_detector(detector, there, there.trials, there.trainable)
-        scores.records += [record | {"test": name, "engine": other.engine} for record in found.records]
+        scores.records += [score.under(test=name, engine=other.engine) for score in found.records]
         scores.microseconds_per_row = found.microseconds_per_row
     if not scores.records:
         raise InputError("the test side has no rows to score; raise evaluation.test_share, or add data")
@@ -170,19 +167,22 @@ def run_fit(fit: Fit) -> tuple[dict[str, Any], dict[str, bytes] | str | None]:
 
         adversary = Adversary(**dict(evaluation.robustness), seed=evaluation.seed)
         scores.records += score_robustness(model.detector, problem, trials, training, test, adversary)
-    outcome = {
-        "scores": scores.records,
-        "costs": {"training_seconds": seconds, "microseconds_per_row": scores.microseconds_per_row}
+    files, unsaved = None, ""
+    if fit.model_folder:
+        try:
+            files = Model(model.detector, model.card.model_copy(update={"fit": fit.key})).files(catalogue.own_classes)
+        except InputError as error:
+            unsaved = str(error)
+    outcome = Outcome(
+        scores=[score.as_row() for score in scores.records],
+        costs={"training_seconds": seconds, "microseconds_per_row": scores.microseconds_per_row}
         | model.detector.costs(),
-        "tallies": {level: {name: part.tolist() for name, part in of.items()} for level, of in scores.tallies.items()},
-        "classes": problem.classes,
-        "findings": model.detector.findings(),
-    }
-    if not fit.model_folder:
-        return outcome, None
-    try:
-        return outcome, Model(model.detector, model.card.model_copy(update={"fit": fit.key})).files(
-            catalogue.own_classes
-        )
-    except InputError as error:
-        return outcome | {"unsaved": True}, str(error)
+        tallies={
+            level: {name: part.tolist() for name, part in tally._asdict().items()}
+            for level, tally in scores.tallies.items()
+        },
+        classes=problem.classes,
+        findings=model.detector.findings(),
+        unsaved=unsaved,
+    )
+    return outcome, files

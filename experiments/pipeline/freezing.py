@@ -16,8 +16,8 @@ from ...core import InputError
 from ...core.files import sole_writer, write_atomically
 from ...core.tables.writing import write_table
 from ...detectors.evaluation.splits import Split
+from ...detectors.tasks.detect import Detect
 from ...detectors.tasks.runs import Runs
-from ...detectors.tasks.table_problem import table_problem
 
 
 def freeze(dataset: Dataset | str | Path) -> str:
@@ -86,8 +86,8 @@ def _splits(dataset: Dataset) -> pd.DataFrame:
         runs = Runs([dataset], attackers_lie=False)
         folds = Split().count(max(len(runs.topologies), 2))
         return pd.DataFrame({"run": runs.names, "fold": np.array(runs.groups) % folds}).sort_values("run")
-    problem = table_problem(dataset, "detect")
-    split, fold = Split(Split.usual(problem.groups, True, problem.reserved is not None)), np.full(len(problem.y), -1)
+    problem = Detect().on_table(dataset)
+    split, fold = Split(Split.usual(problem.groups, problem.reserved is not None)), np.full(len(problem.y), -1)
     for number in range(split.count(problem.groups)):
         fold[split.sides(problem, number)[1]] = number
     return problem.describe(np.arange(len(fold))).assign(fold=fold)

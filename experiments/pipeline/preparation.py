@@ -108,7 +108,7 @@ def _layout(source: Dataset | Plan) -> tuple[list[dict[str, Any]], int, SplitKin
     if isinstance(source, Dataset) and source.is_imported:
         described = source.source
         groups = source.table("windows", [described.group], ["table"]).nunique().item() if described.group else 1
-        return [{"attack": "all"}], groups, Split.usual(groups, True, "test" in described.files)
+        return [{"attack": "all"}], groups, Split.usual(groups, "test" in described.files)
     scenario = source.scenario
     if not scenario.attacks:
         raise InputError("the data has only one class, as its scenario has no attacks; a detector needs both")

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,6 +15,19 @@ from ...detectors.saving.model import CARD, FILES, intact_files
 
 RECORD, RECORD_VERSION = "experiment.json", 1
 BEGUN = {"format_version": RECORD_VERSION}
+
+
+class Outcome(NamedTuple):
+    """What is kept of one training."""
+
+    scores: list[dict[str, Any]]
+    """Each `Score` as a row."""
+    costs: dict[str, float]
+    tallies: dict[str, dict[str, Any]]
+    classes: list[str]
+    findings: dict[str, Any]
+    unsaved: str = ""
+    """Why its model could not be saved."""
 
 
 def finished_record(folder: Path) -> dict[str, Any]:
@@ -46,6 +59,10 @@ class ResultFolder:
     def kept(self, key: str) -> Any:
         """What was kept under `key`, or None if that is missing or damaged."""
         return _json_in(self.path / "fits" / f"{key}.json")
+
+    def outcome(self, key: str) -> Outcome | None:
+        kept = self.kept(key)
+        return Outcome(**kept) if isinstance(kept, dict) and kept.keys() >= set(Outcome._fields[:-1]) else None
 
     def kept_model(self, key: str) -> dict[str, bytes] | None:
         return intact_files(self.path / "fits" / key)

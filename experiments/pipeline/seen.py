@@ -2,11 +2,6 @@
 
 import contextlib
 import itertools
-from collections.abc import Sequence
-
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from ...core import InputError
 from ...detectors import Model
@@ -15,7 +10,6 @@ from ...detectors.tasks.runs import draws_of
 from ...topologies import Scenario, build_topology
 
 MOST_SEEDS = 50
-SKETCHED_ROWS = 2048
 
 
 def trained_on(model: Model) -> set[str]:
@@ -33,29 +27,7 @@ def trained_on(model: Model) -> set[str]:
 
 def seen_groups(model: Model, problem: Problem) -> Mask:
     """By group: whether the model trained on its flights, on others from the same draws, or on most of its rows."""
-    marks = trained_on(model)
-    seen = np.array([bool(own & marks) for own in problem.fingerprints])
-    if problem.is_table and model.card.row_sketch:
-        sketch = np.frombuffer(bytes.fromhex(model.card.row_sketch), "<u8")
-        for trial in problem.trials:
-            hashes = _row_hashes(problem, trial.node_rows, model.detector.columns_)
-            sample = hashes[hashes <= sketch[-1]]
-            seen[problem.group[trial.node_rows]] |= np.isin(sample, sketch).sum() > len(sample) / 2
-    return seen
-
-
-def row_sketch(problem: Problem, side: Mask) -> str:
-    """The lowest hashes of a table's training rows: a sample by which a trimmed or extended copy is known.
-
-    Empty if most rows have a double, as new data would then repeat them too.
-    """
-    hashes = _row_hashes(problem, np.flatnonzero(side), problem.features)
-    return hashes[:SKETCHED_ROWS].astype("<u8").tobytes().hex() if len(hashes) > side.sum() / 2 else ""
-
-
-def _row_hashes(problem: Problem, rows: NDArray[np.intp], columns: Sequence[str]) -> NDArray[np.integer]:
-    values = pd.DataFrame(problem.X, columns=problem.features, copy=False)[list(columns)]
-    return np.unique(pd.util.hash_pandas_object(values, index=False).to_numpy()[rows])
+    return problem.seen_groups(trained_on(model), model.card.row_sketch, model.detector.columns_)
 
 
 def unseen(scenario: Scenario, model: Model, keep_seed: bool = False) -> Scenario:

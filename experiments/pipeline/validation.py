@@ -97,23 +97,23 @@ def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> p
     seen = seen_groups(model, problem) & (not include_seen)
     if seen.all():
         what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"
-        what, way = ("most rows of this table", "another table") if problem.is_table else (what, way)
+        what, way = ("most rows of this table", "another table") if dataset.is_imported else (what, way)
         raise InputError(
             f"the model was trained on {what}, so its scores would flatter it; use {way}, or --include-seen"
         )
-    if seen.any() and not problem.is_table:
+    if seen.any() and not dataset.is_imported:
         say(f"left out {seen.sum()} of {len(seen)} topologies, which the model was trained on (see --include-seen)")
     side = ~seen[problem.group]
     contestants: dict[str, Detector] = {model.card.detector: detector}
     # The first release did not record it. In simulated data it is always the benign class.
-    if (majority := model.card.majority if problem.is_table else model.card.majority or 0) is not None:
+    if (majority := model.card.majority if dataset.is_imported else model.card.majority or 0) is not None:
         chance = contestants["majority"] = Majority()
         chance.answer_ = np.eye(len(problem.classes))[majority]
-    keys = {"task": problem.task, "split": "seen" if include_seen else "unseen"}
+    keys = {"task": problem.task.name, "split": "seen" if include_seen else "unseen"}
     return pd.DataFrame(
-        {"detector": label} | keys | record | {"engine": dataset.engine, "dataset": dataset.identity}
+        {"detector": label} | keys | score.as_row() | {"engine": dataset.engine, "dataset": dataset.identity}
         for label, contestant in contestants.items()
-        for record in score_detector(contestant, problem, problem.trials, side).records
+        for score in score_detector(contestant, problem, problem.trials, side).records
     )
 
 

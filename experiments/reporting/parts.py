@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from ...collectors import Dataset
 from ...collectors.importing.table_import import import_notes
 from ...core import InputError
-from ..pipeline.result_folder import ResultFolder, finished_record
+from ...detectors.tasks.catalogue import task_named
+from ..pipeline.result_folder import Outcome, ResultFolder, finished_record
 from . import figures
 from .overview import SPLITS_IN_WORDS, overview, swept_columns
 from .replay import replay_data
@@ -30,13 +31,13 @@ class Results:
     """What `run` left in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.record, kept = finished_record(folder), ResultFolder(folder).kept
+        self.record, kept = finished_record(folder), ResultFolder(folder).outcome
         self.tables = {name: pd.DataFrame(table) for name, table in self.record["tables"].items()}
         numbers = ["attacker_ratio", "value", "ci_low", "ci_high"]
         self.tables["results"][numbers] = self.tables["results"][numbers].astype(float)
         self.rows, self.names = self.tables["results"], self.record["detectors"]
         self.split = self.record["fits"][0]["split"]
-        self.outcomes: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
         """By detector, for the first split."""
         for fit in self.record["fits"]:
             if fit["split"] == self.split:
@@ -67,7 +68,7 @@ def scores(results: Results) -> Iterator[Part]:
         words = f"Scores {SPLITS_IN_WORDS[split]}, as means over all cells. `majority` is the score of knowing nothing."
         yield Part(f"scores-{split}", table, words.replace("`", "") + " Intervals are over topologies.")
     rows, published = results.rows, results.tables.get("published")
-    metric = "f1" if results.record["experiment"]["task"] == "locate" else "accuracy"
+    metric = task_named(results.record["experiment"]["task"]).headline_metric
     cells = rows[(rows["metric"] == metric) & rows["attacker_ratio"].notna()]
     if results.dataset.is_imported or cells.empty:
         return
@@ -98,10 +99,10 @@ def scores(results: Results) -> Iterator[Part]:
 def errors(results: Results) -> Iterator[Part]:
     totals: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for name, outcomes in results.outcomes.items():
-        for level in outcomes[0]["tallies"]:
+        for level in outcomes[0].tallies:
             for kind in ("histograms", "confusion"):
                 totals[kind][level][name] = np.sum(
-                    [o["tallies"][level][kind] for o in outcomes if level in o["tallies"]], axis=0
+                    [o.tallies[level][kind] for o in outcomes if level in o.tallies], axis=0
                 )
     if not totals:
         return
@@ -109,7 +110,7 @@ def errors(results: Results) -> Iterator[Part]:
     yield Part("roc", figures.roc_figure(totals["histograms"], results.names), f"ROC curves over {words}.")
     matrices = {name: matrix for name, matrix in totals["confusion"]["node"].items() if name != "majority"}
     if matrices:
-        figure = figures.confusion_figure(matrices, results.outcomes["majority"][0]["classes"])
+        figure = figures.confusion_figure(matrices, results.outcomes["majority"][0].classes)
         yield Part("confusion", figure, f"Where each true class went, at node level, over {words}.")
 
 
@@ -119,10 +120,10 @@ def costs(results: Results) -> Iterator[Part]:
     yield Part("costs", table, "Means per model. Times are CPU time on one core.")
     curves = {
         name: tuple(
-            np.nanmean([o["findings"][curve] for o in outcomes], axis=0) for curve in ("loss_curve", "bytes_curve")
+            np.nanmean([o.findings[curve] for o in outcomes], axis=0) for curve in ("loss_curve", "bytes_curve")
         )
         for name, outcomes in results.outcomes.items()
-        if "bytes_curve" in outcomes[0]["findings"]
+        if "bytes_curve" in outcomes[0].findings
     }
     if curves:
         yield Part(
@@ -133,17 +134,13 @@ def costs(results: Results) -> Iterator[Part]:
 
 
 def robustness(results: Results) -> Iterator[Part]:
-    ranked = [
-        (name, o[0]["findings"]["ranking"]) for name, o in results.outcomes.items() if "ranking" in o[0]["findings"]
-    ]
+    ranked = [(name, o[0].findings["ranking"]) for name, o in results.outcomes.items() if "ranking" in o[0].findings]
     for name, ranking in ranked[:1]:
         yield Part(
             "difs", figures.ranking_figure(pd.DataFrame(ranking)), f"The DIFS ranking of {name}, in the first fold."
         )
         yield Part("difs-ranking", pd.DataFrame(ranking).head(15), "Its fifteen highest scores.")
-    chosen = {
-        name: o[0]["findings"]["selected"] for name, o in results.outcomes.items() if "selected" in o[0]["findings"]
-    }
+    chosen = {name: o[0].findings["selected"] for name, o in results.outcomes.items() if "selected" in o[0].findings}
     if chosen:
         table = _facts(chosen).set_axis(["detector", "features"], axis="columns")
         yield Part("selected-features", table, "The features that each detector chose, in the first fold.")

@@ -17,7 +17,7 @@ from ...detectors import Catalogue, summarise
 from ...detectors.evaluation.fitting import TrainingBudget, fit_detector
 from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.splits import Split
-from ...detectors.tasks.swarm_problem import swarm_problem
+from ...detectors.tasks.detect import Detect
 from ...topologies import Plan, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from ..jobs.generation import generate
@@ -111,7 +111,7 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
     split, budget, records = Split(), TrainingBudget("all", MOST_TRAINING_ROWS), []
     for pair in zip(ns3[:TRANSFER_STREAMS], simpy[:TRANSFER_STREAMS], strict=True):
-        problems = {dataset.engine: swarm_problem([dataset], "detect") for dataset in pair}
+        problems = {dataset.engine: Detect().on_flights([dataset]) for dataset in pair}
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]
             training, test = split.sides(problem, fold)
@@ -119,7 +119,7 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
             keys = {"detector": detector, "task": "detect", "split": "topology", "trained_on": source}
             for target, other in problems.items():
                 scores = score_detector(fitted, other, other.trials, test)
-                records += [keys | {"tested_on": target} | record for record in scores.records]
+                records += [keys | {"tested_on": target} | score.as_row() for score in scores.records]
     results = summarise(pd.DataFrame(records))
     return results.loc[results["metric"] == "accuracy", columns].rename(columns={"value": "accuracy"})
 

@@ -18,6 +18,7 @@ from ...core.files import claim_folder, has_keys, sole_writer
 from ...core.search_space import is_integer_setting, suggest
 from ...core.tables.writing import write_table
 from ...detectors import Model
+from ...detectors.tasks.catalogue import task_named
 from ...topologies import Plan, Scenario, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from ..jobs.console import say
@@ -54,7 +55,12 @@ def evade(
     plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
     plan = Plan(load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})}), plugins)
-    if model.card.task not in ("detect", "classify") or not plan.scenario.attacks or plan.scenario.sweep or trials < 1:
+    if (
+        not task_named(model.card.task).has_swarm_level
+        or not plan.scenario.attacks
+        or plan.scenario.sweep
+        or trials < 1
+    ):
         raise InputError(
             "evade needs a model for detect or classify, a scenario with attacks and no sweep, and a trial"
         )

@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK_OPTIONS, TINY
+from support import QUICK_OPTIONS, TINY, swarm_problem
 
 from fanetlab.detectors import Catalogue, Detector
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.detectors.evaluation.fitting import TrainingBudget, fit_detector
 from fanetlab.detectors.evaluation.scoring import score_detector
 from fanetlab.detectors.evaluation.splits import Split
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -40,7 +39,7 @@ def learnt(part):
 
 def accuracies(name, problem):
     test = problem.group < 2
-    records = pd.DataFrame(score_detector(fit(name, problem, test), problem, problem.trials, test).records)
+    records = score_detector(fit(name, problem, test), problem, problem.trials, test).table()
     return records[records.metric == "accuracy"].groupby("level").value.mean()
 
 

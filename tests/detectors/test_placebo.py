@@ -1,16 +1,14 @@
 """An attack that does nothing must score at chance, whatever the detector makes of who sends, and when."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL
+from support import SMALL, swarm_problem
 
 from fanetlab.collectors.measuring.labels import paused_windows
 from fanetlab.detectors import Detector
 from fanetlab.detectors.evaluation.scoring import score_detector
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import run, simulate
 from fanetlab.topologies import AttackSpec, Scenario
 
@@ -57,7 +55,7 @@ class Rule(Detector):
 def scores_of(rule, dataset, task):
     problem = swarm_problem([dataset], task)
     rule.classes = len(problem.classes)
-    records = pd.DataFrame(score_detector(rule, problem, problem.trials, problem.trainable).records)
+    records = score_detector(rule, problem, problem.trials, problem.trainable).table()
     return records.groupby(["metric", "attack", "level"]).value.mean()
 
 

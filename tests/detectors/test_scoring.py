@@ -44,8 +44,8 @@ def marks(answers, detector=None):
     """Topology 0 has runs 0 (clean) and 1, each of 40 windows of 5 s and 6 nodes."""
     problem = planted_problem()
     problem.X[:, 0] = answers(problem)
-    records = score_detector(detector or ReadsFirstColumn(), problem, problem.trials, problem.group == 0).records
-    return pd.DataFrame(records).set_index(["level", "metric"]).value
+    records = score_detector(detector or ReadsFirstColumn(), problem, problem.trials, problem.group == 0).table()
+    return records.set_index(["level", "metric"]).value
 
 
 def test_scores_of_answers_known_in_advance():
@@ -82,7 +82,7 @@ def test_over_the_swarm_only_connected_nodes_are_fused():
         scores = score_detector(
             ReadsFirstColumn(), replace(problem, connected=connected), problem.trials, problem.group == 0
         )
-        assert pd.DataFrame(scores.records).set_index(["level", "metric"]).value["swarm", "detection_rate"] == expected
+        assert scores.table().set_index(["level", "metric"]).value["swarm", "detection_rate"] == expected
 
 
 def scores_of(values, metric="accuracy", detector="a", chances=100):

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import SMALL, TINY
+from support import SMALL, TINY, swarm_problem
 
 from fanetlab.detectors.evaluation.splits import Split
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import audit, import_table, run, simulate
 from fanetlab.experiments.studies.audit.chance_checks import placebo_finding
 

@@ -4,12 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from support import QUICK_OPTIONS, SMALL, TINY
+from support import QUICK_OPTIONS, SMALL, TINY, swarm_problem
 
 from fanetlab.collectors import Dataset
 from fanetlab.detectors import Sentinel
 from fanetlab.detectors.evaluation.fitting import fit_detector
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import evade, evaluate, predict, run, simulate, train
 
 

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, SMALL, TINY
+from support import ROOT, SMALL, TINY, swarm_problem
 
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import evaluate, import_table, simulate, train
 
 

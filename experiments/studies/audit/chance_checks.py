@@ -41,12 +41,12 @@ def _balanced_accuracy(problem: Problem, training: Mask, test: Mask) -> pd.Serie
     """A tree's mean of detection rate and true-negative rate, by topology. Knowing nothing gives 0.5."""
     tree = Classifier(DecisionTreeClassifier(min_samples_leaf=5, max_features="sqrt", class_weight="balanced"))
     fitted = fit_detector(tree, problem, problem.trials, training, TrainingBudget("all", MOST_ROWS))[0]
-    records = pd.DataFrame(score_detector(fitted, problem, problem.trials, test).records, columns=_RECORD)
+    records = score_detector(fitted, problem, problem.trials, test).table().reindex(columns=_RECORD)
     rates = records[records["level"] == "node"].pivot_table("value", "topology", "metric").reindex(columns=_RATES)
     return ((1 + rates["detection_rate"] - rates["false_positive_rate"]) / 2).dropna()
 
 
-_RECORD = pd.Index(["level", "topology", "metric", "value"])
+_RECORD = ["level", "topology", "metric", "value"]
 _RATES = ["detection_rate", "false_positive_rate"]
 
 

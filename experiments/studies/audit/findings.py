@@ -10,7 +10,7 @@ import pandas as pd
 from ....collectors import Dataset
 from ....core import InputError
 from ....detectors.evaluation.splits import Split
-from ....detectors.tasks.problem import Mask, Problem, Task
+from ....detectors.tasks.problem import Mask, Problem
 from ...pipeline.experiment import Evaluation, Experiment
 from ...pipeline.fits import build_problem
 from ...pipeline.result_folder import RECORD, finished_record
@@ -42,28 +42,30 @@ def audit(
     return audit_experiment(Dataset.of(dataset), asked.task, asked.evaluation)
 
 
-def audit_experiment(dataset: Dataset, task: Task, evaluation: Evaluation) -> pd.DataFrame:
+def audit_experiment(dataset: Dataset, task: str, evaluation: Evaluation) -> pd.DataFrame:
     problem = build_problem([dataset], task, evaluation)
     findings = _constant_columns(problem)
-    if problem.is_table:
+    if dataset.is_imported:
         findings += _order_columns(dataset, evaluation)
         sample, kept = problem, np.ones(len(problem.y), bool)
     else:
         findings += _idle_attackers(dataset)
         sample, kept = with_all_inputs(problem)
-        if not evaluation.attackers_lie and task != "self":
+        if not evaluation.attackers_lie and not problem.task.trusts_attackers:
             words = "attackers report what they really did, which no real one would, and so give themselves away"
             findings.append(Finding("true counters", "attackers_lie: false", np.nan, True, words))
-    usual = Split.usual(problem.groups, problem.is_table or problem.groups < 2, problem.reserved is not None)
+    usual = Split.usual(problem.groups, problem.reserved is not None)
     for kind in evaluation.split or (usual,):
         split, name = Split(kind, evaluation.folds, evaluation.test_share, evaluation.seed), f"{kind} split"
         folds = [split.sides(problem, fold) for fold in range(min(split.count(problem.groups), MOST_FOLDS))]
         sampled = [(training[kept], test[kept]) for training, test in folds]
         try:
             findings += giveaways(sample, *sampled[0], evaluation.train_on, name)
-            findings += [*_shared_groups(problem, *folds[0], name), _duplicates(problem, *folds[0], name)]
+            if problem.groups > 1 or not dataset.is_imported:
+                findings.append(_shared_groups(problem, *folds[0], name))
+            findings.append(_duplicates(problem, *folds[0], name))
             findings.append(shuffled_labels_finding(sample, *sampled[0], name))
-            findings += [] if problem.is_table else [placebo_finding(sample, sampled, name)]
+            findings += [] if dataset.is_imported else [placebo_finding(sample, sampled, name)]
         except InputError as error:
             findings.append(Finding("classes", name, np.nan, True, str(error)))
     findings.sort(key=lambda finding: (not finding.suspicious, CHECKS.index(finding.check)))
@@ -95,12 +97,10 @@ def _idle_attackers(dataset: Dataset) -> list[Finding]:
     ]
 
 
-def _shared_groups(problem: Problem, training: Mask, test: Mask, split: str) -> list[Finding]:
-    if problem.is_table and problem.groups < 2:
-        return []
+def _shared_groups(problem: Problem, training: Mask, test: Mask, split: str) -> Finding:
     share = float(np.isin(problem.group[test], problem.group[training]).mean())
-    words = f"{share:.0%} of the test rows come from {'groups' if problem.is_table else 'flights'} that are trained on"
-    return [Finding("shared flights", split, share, share > 0, words)]
+    words = f"{share:.0%} of the test rows come from {problem.groups_are} that are trained on"
+    return Finding("shared flights", split, share, share > 0, words)
 
 
 def _duplicates(problem: Problem, training: Mask, test: Mask, split: str) -> Finding:

@@ -1,15 +1,21 @@
 """Setting a task on an imported table."""
 
 import zlib
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...collectors import Dataset
 from ...core import InputError
-from .problem import Problem, Task, Trial
+from ..context import Rows
+from .problem import Mask, Problem, Task, Trial
 
 CLIENTS_WITHOUT_COLUMN = 10
+SKETCHED_ROWS = 2048
 
 
 def text_code(text: str) -> float:
@@ -17,10 +23,45 @@ def text_code(text: str) -> float:
     return float(zlib.crc32(text.casefold().encode()) % 2**24)
 
 
-def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False) -> Problem:
+@dataclass(frozen=True, eq=False)
+class TableProblem(Problem):
     """Every row counts once, as in the literature on such tables. A test file is the last group."""
-    if task not in ("detect", "classify"):
-        raise InputError(f"the task {task!r} needs simulated data; an imported table offers detect and classify")
+
+    groups_are: ClassVar[str] = "groups"
+    has_named_classes: bool = False
+
+    def describe(self, rows: Rows) -> pd.DataFrame:
+        keys = super().describe(rows)
+        return pd.DataFrame({"run": keys["run"], "row": keys["time"].astype(int)})
+
+    def class_recalls(self, confusion: NDArray[Any]) -> dict[str, float]:
+        present = np.flatnonzero(confusion.sum(axis=1)) if self.has_named_classes else ()
+        return {self.classes[label]: float(confusion[label, label] / confusion[label].sum()) for label in present}
+
+    def row_sketch(self, side: Mask) -> str:
+        """The lowest hashes of the rows: a sample by which a trimmed or extended copy is known.
+
+        Empty if most rows have a double, as new data would then repeat them too.
+        """
+        hashes = self._row_hashes(np.flatnonzero(side), self.features)
+        return hashes[:SKETCHED_ROWS].astype("<u8").tobytes().hex() if len(hashes) > side.sum() / 2 else ""
+
+    def seen_groups(self, fingerprints: Set[str], row_sketch: str, columns: Sequence[str]) -> Mask:
+        seen = super().seen_groups(fingerprints, row_sketch, columns)
+        sketch = np.frombuffer(bytes.fromhex(row_sketch), "<u8")
+        for file in self.trials if row_sketch else ():
+            hashes = self._row_hashes(file.node_rows, columns)
+            sample = hashes[hashes <= sketch[-1]]
+            seen[self.group[file.node_rows]] |= np.isin(sample, sketch).sum() > len(sample) / 2
+        return seen
+
+    def _row_hashes(self, rows: Rows, columns: Sequence[str]) -> NDArray[np.integer]:
+        values = pd.DataFrame(self.X, columns=self.features, copy=False)[list(columns)]
+        return np.unique(pd.util.hash_pandas_object(values, index=False).to_numpy()[rows])
+
+
+def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool, name_classes: bool) -> TableProblem:
+    """Without `name_classes`, all classes but the benign one are one."""
     source, sizes = dataset.source, dataset.runs["rows"].to_numpy()
     features = [name for name in dataset.features if keep_order_columns or name not in source.order_columns]
     if not features:
@@ -48,12 +89,12 @@ def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False
     client = pd.factorize(column_of(source.client), sort=True)[0] if source.client else rows % CLIENTS_WITHOUT_COLUMN
     fingerprints = [{file.fingerprint} for file in source.files.values()]
     cell = {"attack": "all", "attacker_ratio": None}
-    return Problem(
+    return TableProblem(
         task=task,
-        classes=source.classes if task == "classify" else [source.classes[0], "attack"],
+        classes=source.classes if name_classes else [source.classes[0], "attack"],
         features=features,
         X=X,
-        y=y if task == "classify" else np.minimum(y, 1),
+        y=y if name_classes else np.minimum(y, 1),
         run=run,
         node=np.zeros(count, np.int32),
         time=(rows - sizes[0] * run + 1).astype(np.float64),
@@ -71,7 +112,7 @@ def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool = False
         fingerprints=fingerprints[:1] * groups + fingerprints[1:],
         clients=[np.unique(client).astype(np.int32)] * (groups + len(sizes) - 1),
         federation=None,
-        is_table=True,
+        has_named_classes=name_classes,
         reserved=run == 1 if len(sizes) > 1 else None,
         texts=texts,
     )

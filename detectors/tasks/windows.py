@@ -1,5 +1,6 @@
-"""Setting a task on a simulated dataset."""
+"""Tasks in which a row is one node's window."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,12 +16,31 @@ from .problem import UNSCORED, Problem, Task, Trial
 from .runs import Runs
 
 
-def swarm_problem(
-    datasets: Sequence[Dataset], task: Task, attackers_lie: bool = True, over_swarm: bool = False
-) -> Problem:
-    runs, features = Runs(datasets, attackers_lie and task != "self"), datasets[0].features
-    attacks = sorted({run["attack"] for run in runs.records} - {"none"})
-    classes = {"detect": ["none", "attack"], "classify": ["none", *attacks], "self": ["honest", "attacker"]}[task]
+class WindowTask(Task):
+    @abstractmethod
+    def classes(self, attacks: list[str]) -> list[str]:
+        """The benign class first."""
+
+    @abstractmethod
+    def labels(self, windows: Any, attack: str, classes: list[str]) -> NDArray[Any]:
+        """For the Arrow table `windows` of a run with this attack."""
+
+    def left_out(self, runs: Runs, key: int) -> Sequence[int]:
+        """The nodes of a run, and of its twin, that are neither clients nor scored at node level."""
+        return runs.records[key]["attackers"]
+
+    def ineligible(self, runs: Runs, key: int) -> Sequence[int]:
+        """Those that are trained on, but not compared with the malicious rows."""
+        return []
+
+    def on_flights(self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False) -> Problem:
+        return _problem(
+            self, Runs(datasets, attackers_lie and not self.trusts_attackers), datasets[0].features, over_swarm
+        )
+
+
+def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool) -> Problem:
+    classes = task.classes(sorted({run["attack"] for run in runs.records} - {"none"}))
     sizes = [runs.part("windows", key, ["node"]).num_rows for key in range(len(runs.records))]
     ends = np.cumsum(sizes)
     spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
@@ -33,7 +53,9 @@ def swarm_problem(
         table = runs.part("windows", key)
         X[span] = np.stack([table[name].to_numpy() for name in features]).T
         node[span], time[span] = table["node"].to_numpy(), table["time"].to_numpy()
-        y[span] = _labels(table, task, classes.index(run["attack"]) if task == "classify" else 1)
+        y[span] = np.where(
+            _is_in(table["phase"], UNSCORED_PHASES), UNSCORED, task.labels(table, run["attack"], classes)
+        )
         nodes, rows = node[span].max() + 1, np.arange(span.start, span.stop)
         y[span][np.repeat(runs.paused(key), nodes)] = UNSCORED
         previous[span] = np.where(rows - nodes < span.start, rows, rows - nodes)
@@ -53,22 +75,21 @@ def swarm_problem(
         # Only the windows of the attack, or the time of flight alone would tell the classes apart.
         attacked = np.isin(time[own], time[own][y[own] > 0])
         rows = np.sort(np.r_[twin, own][np.tile(attacked, 2)]) if attacked.any() else clean
-        if task == "self":
-            is_compared = ~np.isin(node[rows], runs.ineligible(key))
-        else:
-            is_compared, clean = ~np.isin(node[rows], run["attackers"]), clean[~np.isin(node[clean], run["attackers"])]
+        left_out = task.left_out(runs, key)
+        rows, clean = rows[~np.isin(node[rows], left_out)], clean[~np.isin(node[clean], left_out)]
+        is_compared = ~np.isin(node[rows], task.ineligible(runs, key))
         start = run["attack_start_s"]
         trials.append(
             Trial(
                 runs.cell(key),
                 runs.groups[key],
                 rows[is_compared],
-                None if task == "self" else rows[node[rows] == 0],
+                rows[node[rows] == 0] if task.has_swarm_level else None,
                 (runs.twins[key], key),
                 start if start >= warmups[key] else None,
                 float(time[own.start]),
                 clean_rows=clean,
-                ineligible_rows=rows[~is_compared] if task == "self" else rows[:0],
+                ineligible_rows=rows[~is_compared],
             )
         )
 
@@ -103,15 +124,7 @@ def _is_in(column: Any, values: Sequence[str]) -> NDArray[np.bool_]:
     return compute.is_in(column, pa.array(values)).to_numpy()
 
 
-def _labels(table: Any, task: Task, positive: int) -> NDArray[Any]:
-    is_positive = table["under_attack"].to_numpy()
-    if task == "self":
-        is_positive = is_positive & table["is_attacker"].to_numpy()
-    return np.where(_is_in(table["phase"], UNSCORED_PHASES), UNSCORED, is_positive * positive)
-
-
-def _clients(runs: Runs, group: int, uavs: int, task: Task) -> NDArray[np.int32]:
-    """UAVs that never attack, so that every cell has the same federation; but `self` needs the attackers."""
-    attackers = [run["attackers"] for run, own in zip(runs.records, runs.groups, strict=True) if own == group]
-    nodes = np.setdiff1d(np.arange(1, uavs + 1), [] if task == "self" else np.concatenate(attackers))
-    return runs.client_keys(group, nodes)
+def _clients(runs: Runs, group: int, uavs: int, task: WindowTask) -> NDArray[np.int32]:
+    """The UAVs that no run of the group leaves out, so that every cell has the same federation."""
+    left_out = [node for key, own in enumerate(runs.groups) if own == group for node in task.left_out(runs, key)]
+    return runs.client_keys(group, np.setdiff1d(np.arange(1, uavs + 1), left_out))

@@ -1,6 +1,7 @@
 """The task `locate`: one row per UAV and run, made of what the other nodes reported about it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from ...collectors import LINK_FEATURE_NAMES, Dataset
 from ...core import InputError
-from .problem import Problem, Trial
+from ..context import Rows
+from .problem import Mask, Problem, Task, Trial
 from .runs import Runs
 
 RATIOS = {
@@ -42,9 +44,35 @@ def testimony(links: pd.DataFrame, nodes: int) -> NDArray[np.float32]:
     return np.column_stack([rates, relative, *ratios, peaks]).astype(np.float32)
 
 
-def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> Problem:
+class Locate(Task):
+    """Which UAVs attacked, judged by what the others saw?"""
+
+    name = "locate"
+    headline_metric = "f1"
+
+    def on_flights(self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False) -> Problem:
+        if over_swarm:
+            raise InputError("over_swarm applies to windows, and `locate` gives one verdict per run")
+        return _problem(self, Runs(datasets, attackers_lie))
+
+    def further_metrics(self, confusion: NDArray[Any], false_alarms: Mask) -> dict[str, float]:
+        return {"accused_in_clean_runs": float(false_alarms.mean())} if len(false_alarms) else {}
+
+
+class SuspectProblem(Problem):
+    """Rows are the UAVs of each run."""
+
+    can_split_by_time = False
+
+    def _are_behind(self, links: pd.DataFrame, rows: Rows) -> pd.Series:
+        return links["neighbour"].isin(self.node[rows])
+
+    def describe(self, rows: Rows) -> pd.DataFrame:
+        return super().describe(rows).drop(columns="time")
+
+
+def _problem(task: Task, runs: Runs) -> SuspectProblem:
     """The honest UAVs that could have attacked stand in for all, so F1 is that at the true share of attackers."""
-    runs = Runs(datasets, attackers_lie)
     blocks, labels = [], []
     for key, run in enumerate(runs.records):
         windows = runs.part("windows", key, ["node", "time", "phase"]).to_pandas()
@@ -75,8 +103,8 @@ def locate_problem(datasets: Sequence[Dataset], attackers_lie: bool = True) -> P
             )
         )
     client = runs.client_keys(group, node)
-    return Problem(
-        task="locate",
+    return SuspectProblem(
+        task=task,
         classes=["honest", "attacker"],
         features=FEATURES,
         X=np.concatenate(blocks),
