@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...attacks import Attack
+from ...attacks.catalogue import BUILT_IN
 from ...collectors import Dataset
 from ...collectors.dataset.manifest import MANIFEST
 from ...core import InputError, PluginsLike, read_plugins
@@ -71,7 +72,7 @@ def evade(
     def fly(batch: Scenario) -> Dataset:
         """Under a name of its own, so that a repeated search finds it and another search is not in its way."""
         planned = Plan(batch, plugins)
-        code = [plugin.digest() for plugin in planned.plugins], simulator_digest("simpy"), simulator_digest("ns3")
+        code = [plugin.digest() for plugin in planned.plugins], BUILT_IN, *map(simulator_digest, ("simpy", "ns3"))
         name = hashlib.sha256(f"{planned.scenario.model_dump_json()} {code}".encode()).hexdigest()[:12]
         return generate(planned, folder / "trials" / name, jobs, scheduler)
 

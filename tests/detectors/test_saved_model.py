@@ -13,14 +13,13 @@ from safetensors.numpy import save
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier
-from support import QUICK_OPTIONS, ROOT
+from support import QUICK_OPTIONS, ROOT, swarm_problem
 from torch import nn
 
 from fanetlab.core import InputError
 from fanetlab.detectors import Catalogue, Detector, Model, check_detector
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.detectors.saving.model import WEIGHTS, write_model
-from fanetlab.detectors.tasks.swarm_problem import swarm_problem
 from fanetlab.experiments import predict, train
 
 SWARM = ROOT / "tests" / "fixtures" / "format-1" / "swarm"
