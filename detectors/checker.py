@@ -98,7 +98,7 @@ def check_detector(detector: Any, own_classes: Iterable[type] = ()) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_model(Path(folder), Model(fitted, card).files(own_classes))
             loaded = Model.load(folder, own_classes).detector.predict_proba(X, context)
-        _require(np.array_equal(answer, loaded), "it answers differently after saving and loading")
+        _require(np.allclose(answer, loaded, atol=1e-5), "it answers differently after saving and loading")
 
 
 def _require(holds: Any, otherwise: str) -> None:

@@ -99,6 +99,10 @@ class Classifier(Detector):
 
     def check_options(self, given: Collection[str] = ()) -> None:
         check_classifier(self.estimator)
+        if any(
+            key.endswith("decision_function_shape") and v == "ovo" for key, v in self.estimator.get_params().items()
+        ):
+            raise InputError("decision_function_shape must be ovr, as ovo scores pairs of classes and not classes")
         with self._refusals():
             for part in (self.estimator, *self.estimator.get_params().values()):
                 # scikit-learn's own check, which it otherwise leaves until `fit`.

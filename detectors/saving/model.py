@@ -30,6 +30,10 @@ class Model:
     detector: Preprocessed
     card: ModelCard
 
+    def torch_module(self) -> Any:
+        """A neural detector as a plain torch module: from raw rows of `card.features` to probabilities."""
+        return self.detector.torch_module()
+
     def files(self, own_classes: Iterable[type] = ()) -> dict[str, bytes]:
         """The folder's content. What could not be opened again is refused now."""
         try:

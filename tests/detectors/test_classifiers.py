@@ -77,3 +77,8 @@ def test_bad_values_are_refused_before_fitting(name, options):
 def test_values_that_fail_only_in_use_are_refused_then(name, options):
     with pytest.raises(InputError, match=next(iter(options))):
         check_detector(Catalogue().make(name, options))
+
+
+def test_margins_between_pairs_are_not_taken_for_scores_of_classes():
+    with pytest.raises(InputError, match="must be ovr"):
+        Catalogue().make("svm", {"decision_function_shape": "ovo"})

@@ -12,6 +12,9 @@ from fanetlab.detectors import Detector, paired_differences, summarise
 from fanetlab.detectors.checker import planted_problem
 from fanetlab.detectors.evaluation.scoring import score_detector
 from fanetlab.detectors.metrics import alarm_metrics, confusion, macro_f1, pr_auc
+from fanetlab.detectors.tasks.catalogue import TASKS
+from fanetlab.detectors.tasks.detect import Detect
+from fanetlab.experiments import run
 
 
 @given(st.integers(0, 10_000), st.integers(2, 4), st.integers(1, 30))
@@ -110,3 +113,19 @@ def test_paired_differences_match_the_paired_t_test():
     row = paired_differences(pd.concat([scores_of(a), scores_of(b, detector="b")])).iloc[0]
     assert (row.detector, row.versus, row.difference) == ("a", "b", pytest.approx(0.016))
     assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_rel(a, b).confidence_interval())
+
+
+def test_a_new_task_is_one_class_and_one_line(small_dataset, tmp_path, monkeypatch):
+    class Flooded(Detect):
+        name = "flooded"
+
+        def labels(self, windows, attack, classes):
+            return super().labels(windows, attack, classes) * (attack == "flooding")
+
+    monkeypatch.setitem(TASKS, Flooded.name, Flooded())
+    results = run(
+        {"dataset": str(small_dataset.folder), "task": "flooded", "detectors": "naive_bayes"}, tmp_path, jobs=1
+    )
+    found = results.query("metric == 'detection_rate' and detector == 'naive_bayes' and level == 'swarm'")
+    assert set(found.attack) == {"all", "flooding"}
+    assert found.value.min() > 0.9
