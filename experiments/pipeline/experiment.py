@@ -109,10 +109,8 @@ class Experiment(Section):
     """A preset, a file or a mapping."""
     dataset: str | None = None
     """An existing dataset's folder, in place of `scenario`."""
-    task: Annotated[str, AnyCase, AfterValidator(lambda name: _tasks().task_named(name).name)] = Field(
-        "detect", json_schema_extra=lambda schema: schema.update(enum=list(_tasks().TASKS))
-    )
-    """The question that detectors answer."""
+    task: Annotated[str, AnyCase, AfterValidator(lambda name: _tasks().task_named(name).name)] = "detect"
+    """The question that detectors answer, such as `detect`, `classify`, `self` or `locate`."""
     detectors: Annotated[tuple[DetectorSpec, ...], Field(min_length=1), OneOrMany] = Field(
         default=("central",), validate_default=True
     )  # pyright: ignore[reportAssignmentType]
