@@ -12,6 +12,17 @@ class InputError(ValueError):
     """A problem with what the user supplied. The command line prints it with no traceback."""
 
 
+class NeedsOption(InputError):
+    """An option of `import` settles it. Other commands lack that option, and pass on `remedy_in_file`."""
+
+    def __init__(self, problem: str, remedy: str, remedy_in_file: str) -> None:
+        super().__init__(problem, remedy, remedy_in_file)
+        self.problem, self.remedy, self.remedy_in_file = problem, remedy, remedy_in_file
+
+    def __str__(self) -> str:
+        return f"{self.problem}. {self.remedy}"
+
+
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not a known `what`, with the nearest valid name or else all of them."""
     choices = sorted(known)

@@ -11,9 +11,9 @@ import typer
 
 from fanetlab import attacks
 from fanetlab.collectors.dataset.card import column_tables, markdown_table
-from fanetlab.collectors.importing import table_import
+from fanetlab.collectors.importing import labels
 from fanetlab.core import yaml_file
-from fanetlab.core.tables import reading as table_reader
+from fanetlab.core.tables import archives, delimited
 from fanetlab.detectors import Context
 from fanetlab.detectors.adversarial.options import Hardening
 from fanetlab.detectors.catalogue import BUILT_IN
@@ -107,8 +107,13 @@ def reference():
         ("A file of flights", f"{track_files.MAX_BYTES // 2**20} MiB"),
         (
             "An imported table",
-            f"{table_reader.MAX_BYTES // 2**30} GiB, {table_reader.MAX_COLUMNS:,} columns in CSV, "
-            f"{table_import.MAX_CLASSES} classes",
+            f"{archives.MAX_BYTES // 2**30} GiB, {delimited.MAX_COLUMNS:,} columns in CSV, "
+            f"{labels.MAX_CLASSES} classes",
+        ),
+        (
+            "An archive",
+            f"{archives.MAX_FILES:,} files; unpacked, {archives.MOST_EXPANSION} times its size "
+            f"or {archives.ALWAYS_UNPACKED // 2**20} MiB, whichever is more",
         ),
     ]
 

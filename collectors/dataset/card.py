@@ -130,6 +130,7 @@ def _imported(dataset: Dataset) -> list[str]:
     source = dataset.source
     roles = dict.fromkeys(dataset.features, "feature, a number") | dict.fromkeys(source.text_columns, "feature, text")
     roles |= dict.fromkeys(source.order_columns, "only order or time; not trained on")
+    roles |= dict.fromkeys(source.label_copies, "the label under another name; not trained on")
     roles |= {name: role for role in ("label", "client", "group") if (name := getattr(source, role))}
     cells = {name: ", ".join(f"{n:,} {kind}" for kind, n in counts.items()) for name, counts in source.cells.items()}
     return [

@@ -70,14 +70,19 @@ class Source(Record):
     group: str | None = None
     files: dict[str, SourceFile]
     """`table`, and perhaps `test`."""
+    joined_files: list[str] = []
+    """The files that make up `table`, if there are several."""
     classes: list[str]
     """The benign class first."""
     text_columns: list[str]
     order_columns: list[str]
     """Columns that only tell the order or time of the rows."""
+    label_copies: list[str] = []
+    """Columns that repeat the label. They are in `windows`, but are no features."""
     dropped_columns: list[str]
     skipped_rows: dict[str, int]
     """By reason."""
+    skipped_examples: list[str] = []
     cells: dict[str, dict[str, int]]
     """By column, how many cells were missing, infinite or unreadable."""
     command: str

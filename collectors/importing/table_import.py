@@ -2,34 +2,50 @@
 
 import hashlib
 import io
+import os
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core import InputError, unknown_name
 from ...core.files import sole_writer, write_atomically
-from ...core.tables.cell_types import DecimalMark, as_text, decimal_mark, is_text, one_spelling, tells_order, typed
-from ...core.tables.reading import read_cells, same_name, tidy
+from ...core.tables.cell_types import (
+    DecimalMark,
+    Typed,
+    as_text,
+    decimal_mark,
+    is_text,
+    one_spelling,
+    tells_order,
+    typed,
+)
+from ...core.tables.headers import same_name, tidy
+from ...core.tables.reading import joined, read_files
 from ..dataset.card import write_card
 from ..dataset.manifest import FORMAT_VERSION, IMPORTED, ImportedManifest, Source, SourceFile
 from ..dataset.reader import Dataset, part_path
 from ..dataset.writer import existing_manifest
+from . import stray_rows
+from .labels import class_names, classes_of, name_for_blanks, repeats_label
 
-USUALLY_BENIGN = ("benign", "normal", "normal.", "none", "clean", "legitimate", "0", "false", "no")
-MAX_CLASSES = 200
+MOST_NAMED_ROWS = 5
+NOTHING_TO_SHOW = ("empty", "without a label", "repeating the header")
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def import_table(
-    table: str | Path,
+    table: Paths,
     output: str | Path,
     *,
     label: str,
     benign: str | None = None,
     drop: Iterable[str] = (),
+    keep: Iterable[str] = (),
     client: str | None = None,
     group: str | None = None,
     header: bool = True,
@@ -38,65 +54,67 @@ def import_table(
     encoding: str = "utf-8",
     sheet: str | None = None,
 ) -> Dataset:
-    """Make the folder `output` a dataset of a CSV, Parquet or Excel table. Its manifest counts what was mended.
+    """Make the folder `output` a dataset of a table. Its manifest counts what was mended.
 
-    `label`, `drop`, `client` and `group` name columns, counted from 1 if there is no `header`. `benign`
-    is the label of normal rows. Rows of one `group` stay on one side of a split. `test` is a second
-    file with the same columns, which is never trained on.
+    `table` is a file, a folder or an archive, or several with the same columns. `label`, `drop`, `keep`, `client`
+    and `group` name columns, counted from 1 if there is no `header`. `benign` is the label of normal rows, and ""
+    if theirs is blank. A column that repeats the label is no feature unless it is in `keep`. Rows of one `group`
+    stay on one side of a split. `test` is a further file with the same columns, which is never trained on.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is . or , (got {decimal!r})")
-    files = {"table": Path(table)} | ({"test": Path(test)} if test else {})
-    parts = [read_cells(path, [str(label)] if header else None, encoding, sheet) for path in files.values()]
-    label = _column(label, parts[0])
-    roles = {"label": label} | {
-        role: _column(name, parts[0]) for role, name in (("client", client), ("group", group)) if name
-    }
-    cells = pd.concat(
-        [_like(parts[0], part, path) for part, path in zip(parts, files.values(), strict=True)], keys=list(files)
-    )
-    cells, skipped = _labelled_rows(cells, label)
-    dropped = [_column(name, cells) for name in drop]
+    paths = [Path(path) for path in ([table] if isinstance(table, str | os.PathLike) else table)]
+    if not paths or len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("give at least one table, and each only once")
+    files = [part for path in paths for part in read_files(path, [str(label)] if header else None, encoding, sheet)]
+    first, training_files = files[0][1], len(files)
+    label = _column(label, first)
+    for name, cells in read_files(Path(test), [label, *first] if header else None, encoding, sheet) if test else ():
+        files.append((name, _with_label_named(cells, label, first)))
+    roles = {"label": label} | {role: _column(n, first) for role, n in (("client", client), ("group", group)) if n}
+    dropped, kept = ([_column(n, first) for n in ([some] if isinstance(some, str) else some)] for some in (drop, keep))
 
-    columns = {name: one_spelling(as_text(cells[name])) for name in roles.values()}
-    if (numeric := pd.to_numeric(columns[label], errors="coerce")).notna().all():  # 1 and 1.0 are one class
-        columns[label] = as_text(numeric.map("{:.15g}".format))
-    features = cells.drop(columns=[*dropped, *columns])
-    mark, mended = decimal or decimal_mark(features), {}
-    for name in list(features.columns):
-        values, counts = typed(features.pop(name), mark)
-        if not (name.startswith("unnamed ") and counts["missing"] == len(values)):  # a trailing separator
-            columns[name], mended[name] = values, {kind: count for kind, count in counts.items() if count}
-    if not mended:
-        raise InputError(f"{table} has no columns left to learn from")
-    rows = pd.DataFrame(columns).loc[:, [name for name in cells if name in columns]]
-    if empty := [str(path) for part, path in files.items() if part not in rows.index.get_level_values(0)]:
-        raise InputError(f"{empty[0]} has no labelled rows")
+    cells, file_of = joined(files), np.repeat(np.arange(len(files)), [len(own) for _, own in files])
+    records = _records(cells, file_of, roles, dropped, decimal, blank_is_benign=benign == "")
+    rows, is_test = records.rows, file_of[records.rows.index] >= training_files
+    by_part = {"table": rows[~is_test], "test": rows[is_test]} if test else {"table": rows}
+    for own, path in zip(by_part.values(), (paths[0], test), strict=False):
+        if own.empty:
+            raise InputError(f"{path} has no labelled rows")
+    if test and not set(by_part["table"][label].unique()) & set(by_part["test"][label].unique()):
+        raise InputError(f"{test} has none of the table's classes; give both the same labels")
+    named_benign = name_for_blanks(rows[label]) if benign == "" else None if benign is None else str(benign)
+    classes = classes_of(rows[label], named_benign, label, records.skipped.get("without a label", 0))
+    training = by_part["table"]
+    is_benign = (training[label] == classes[0]).to_numpy(bool)
+    copies = [name for name in records.gaps if name not in kept and repeats_label(training[name], is_benign)]
+    if not (features := [name for name in records.gaps if name not in copies]):
+        only = f", as {copies[0]!r} only repeats the label; --keep makes it a feature all the same" if copies else ""
+        raise InputError(f"{paths[0]} has no columns left to learn from{only}")
 
-    by_part = {part: rows.xs(part) for part in files}
-    classes = _classes(columns[label], benign, label)
-    options = roles | {"benign": classes[0], "decimal": mark, "encoding": encoding, "sheet": sheet}
-    options |= {"test": test and Path(test).name}
-    command = [
-        "fanetlab",
-        "import",
-        f"./{Path(table).name}",
-        *(f"--{key}={value}" for key, value in options.items() if value),
-    ]
-    command += [f"--drop={name}" for name in dropped] + ([] if header else ["--no-header"])
+    options = roles | {"benign": benign if benign == "" else classes[0], "decimal": records.decimal}
+    options |= {"encoding": encoding, "sheet": sheet, "test": test and Path(test).name}
+    command = ["fanetlab", "import", *(f"./{path.resolve().name}" for path in paths)]
+    command += [f"--{key}={value}" for key, value in options.items() if value is not None]
+    command += [f"--drop={name}" for name in dropped] + [f"--keep={name}" for name in kept]
     source = Source(
         **roles,
-        files={part: _source_file(files[part], own) for part, own in by_part.items()},
+        files={
+            part: _source_file(Path(test or "") if part == "test" else paths[0], own) for part, own in by_part.items()
+        },
+        joined_files=[Path(name).name for name, _ in files[:training_files]] if training_files > 1 else [],
         classes=classes,
-        text_columns=[name for name in mended if is_text(rows[name])],
-        order_columns=[name for name in mended if tells_order(name, by_part["table"][name])],  # pyright: ignore[reportArgumentType]
+        text_columns=[name for name in features if is_text(rows[name])],
+        order_columns=[name for name in features if tells_order(name, training[name])],
+        label_copies=copies,
         dropped_columns=dropped,
-        skipped_rows=skipped,
-        cells={name: counts for name, counts in mended.items() if counts},
-        command=shlex.join([*command, "-o", "remade"]),
+        skipped_rows=records.skipped,
+        skipped_examples=records.examples,
+        cells={name: gaps for name, gaps in records.gaps.items() if gaps},
+        command=shlex.join([*command, *([] if header else ["--no-header"]), "-o", "remade"]),
     )
     manifest = ImportedManifest(
-        format_version=FORMAT_VERSION, engine=IMPORTED, runs=len(files), features=list(mended), source=source
+        format_version=FORMAT_VERSION, engine=IMPORTED, runs=len(by_part), features=features, source=source
     )
     return _write(Path(output), manifest, by_part)
 
@@ -108,48 +126,74 @@ def _column(name: object, table: pd.DataFrame) -> str:
     return found
 
 
-def _like(first: pd.DataFrame, other: pd.DataFrame, path: Path) -> pd.DataFrame:
-    spelt = other.rename(columns=lambda name: same_name(name, first.columns) or name)
-    if odd := set(first.columns) ^ set(spelt.columns):
-        raise InputError(f"{path} has other columns than the first file: {', '.join(sorted(odd)[:5])}")
-    return spelt.loc[:, list(first.columns)]
+def _with_label_named(test: pd.DataFrame, label: str, table: pd.DataFrame) -> pd.DataFrame:
+    """If a test file lacks the label and has one column of its own, that is the label."""
+    own = [name for name in test.columns if not same_name(name, table.columns)]
+    return test.rename(columns={own[0]: label}) if len(own) == 1 and not same_name(label, test.columns) else test
 
 
-def _labelled_rows(cells: pd.DataFrame, label: str) -> tuple[pd.DataFrame, dict[str, int]]:
+class _Records(NamedTuple):
+    rows: pd.DataFrame
+    decimal: DecimalMark
+    gaps: dict[str, dict[str, int]]
+    """By column that has no role."""
+    skipped: dict[str, int]
+    examples: list[str]
+
+
+def _records(
+    cells: pd.DataFrame,
+    file_of: Any,
+    roles: dict[str, str],
+    dropped: list[str],
+    decimal: DecimalMark | None,
+    blank_is_benign: bool,
+) -> _Records:
+    """The rows that are records, as numbers and text; and what became of the others."""
+    label, skipped, examples = roles["label"], Counter[str](), list[str]()
     labels = as_text(cells[label])
-    unlabelled = (labels == "").to_numpy(bool)
-    empty = np.all([as_text(cells[name][unlabelled]) == "" for name in cells.columns], axis=0).sum()
-    # Files that were joined end to end repeat their header.
-    repeats = (labels.str.lower() == label.lower()).to_numpy(bool).copy()
-    suspects = cells[repeats].to_numpy()
-    repeats[repeats] = [all(map(str.startswith, cells.columns, map(tidy, row))) for row in suspects]
-    skipped = {
-        "empty": int(empty),
-        "without a label": int(unlabelled.sum() - empty),
-        "repeating the header": int(repeats.sum()),
-    }
-    kept = cells[~unlabelled & ~repeats] if any(skipped.values()) else cells
-    return kept, {reason: count for reason, count in skipped.items() if count}
+
+    def skip(reason: str, rows: Any) -> Any:
+        skipped[reason] += int(rows.sum())
+        for row in np.flatnonzero(rows)[:MOST_NAMED_ROWS] if reason not in NOTHING_TO_SHOW else ():
+            examples.append(f"{reason}: {' | '.join(map(tidy, cells.iloc[row]))[:80]}")
+        return rows
+
+    # These go first, or they could make a short column of numbers look like text.
+    stray = skip("empty", stray_rows.empty_rows(cells, labels))
+    stray |= skip("repeating the header", stray_rows.repeated_headers(cells, labels, label))
+    if stray.any():
+        cells, labels, file_of = cells[~stray], labels[~stray], file_of[~stray]
+    others = cells.drop(columns=[*dropped, *roles.values()])
+    mark = decimal or decimal_mark(others)
+    columns = {name: typed(others[name], mark) for name in others.columns}
+    stray = skip("a header among the data", stray_rows.stray_headers(columns, labels))
+    for own in (slice(*np.searchsorted(file_of, [file, file + 1])) for file in np.unique(file_of)):
+        of_file = {name: column._replace(values=column.values.iloc[own]) for name, column in columns.items()}
+        totals = np.zeros(len(cells), bool)
+        totals[own] = stray_rows.totals(cells.iloc[own], of_file, labels.iloc[own])
+        stray |= skip("totals", totals & ~stray)
+    if not blank_is_benign:
+        stray |= skip("without a label", (labels == "").to_numpy(bool) & ~stray)
+
+    values = {name: column.values for name, column in columns.items() if not _is_trailing_separator(name, column)}
+    gaps = {name: columns[name].gaps(~stray) for name in values}
+    values |= {name: one_spelling(as_text(cells[name])) for name in roles.values() if name != label} | {label: labels}
+    rows = pd.DataFrame({name: values[name] for name in cells.columns if name in values}, copy=False)
+    rows = rows[~stray] if stray.any() else rows
+    names = class_names(rows[label])
+    rows = rows.assign(**{label: names.replace("", name_for_blanks(names)) if blank_is_benign else names})
+    return _Records(rows, mark, gaps, dict(+skipped), examples)
 
 
-def _classes(labels: pd.Series, benign: str | None, column: str) -> list[str]:
-    """The benign class first."""
-    names = sorted(labels.unique())
-    if len(names) > MAX_CLASSES:
-        raise InputError(f"{column!r} has {len(names):,} different values, past the limit of {MAX_CLASSES} classes")
-    found = [same_name(name, names) for name in ([str(benign)] if benign is not None else USUALLY_BENIGN)]
-    candidates = [name for name in found if name]
-    if benign is not None and not candidates:
-        raise InputError(unknown_name("class", benign, names))
-    if len(candidates) != 1:
-        raise InputError(f"cannot tell which class is benign; choose with --benign from {', '.join(names[:20])}")
-    return [candidates[0], *(name for name in names if name != candidates[0])]
+def _is_trailing_separator(name: str, column: Typed) -> bool:
+    return name.startswith("unnamed ") and not column.unreadable.any() and bool(column.values.isna().all())
 
 
 def _source_file(path: Path, rows: Any) -> SourceFile:
     hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
     fingerprint, order = (hashlib.sha256(own.tobytes()).hexdigest()[:16] for own in (np.sort(hashes), hashes))
-    return SourceFile(name=path.name, fingerprint=fingerprint, order=order)
+    return SourceFile(name=path.resolve().name, fingerprint=fingerprint, order=order)
 
 
 def _write(folder: Path, manifest: ImportedManifest, parts: dict[str, Any]) -> Dataset:
@@ -176,9 +220,12 @@ def import_notes(dataset: Dataset) -> list[str]:
     source, rows = dataset.source, dataset.runs["rows"]
     notes = [f"{rows.sum():,} rows, {len(dataset.features)} features, {len(source.classes)} classes"]
     notes[0] += f" (benign: {source.classes[0]})"
+    notes += [f"joined {len(source.joined_files)} files: {', '.join(source.joined_files)}"] * bool(source.joined_files)
     notes += [f"skipped {count:,} rows: {reason}" for reason, count in source.skipped_rows.items()]
+    notes += [f"  {example}" for example in source.skipped_examples]
     for name, counts in source.cells.items():
         notes.append(f"{name}: {', '.join(f'{count:,} {kind}' for kind, count in counts.items())} cells")
     kinds = {"read as text": source.text_columns, "only order or time, so not trained on": source.order_columns}
+    kinds["the label under another name, so not trained on without --keep"] = source.label_copies
     notes += [f"{words}: {', '.join(columns)}" for words, columns in kinds.items() if columns]
     return notes

@@ -1,13 +1,16 @@
 """Deciding which columns hold numbers, which hold text, and which only tell the order of the rows."""
 
 import re
-from typing import Any, Literal
+from collections import Counter
+from numbers import Number
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import NeedsOption
 
 DecimalMark = Literal[".", ","]
 MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "#div/0!", "#value!", "#num!")
@@ -15,8 +18,16 @@ INFINITE = r"[-+]?(?:inf|infinity|∞)"
 PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+"
 WITH_DECIMALS = r"[-+]?[\d.,]*\{mark}\d+(?:e[-+]?\d+)?%?"
-DATE_OR_TIME = r"\d{1,4}([-/.])\d{1,2}[-/.]\d{2,4}(?:[ t].*)?|\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+HEXADECIMAL = r"0x[0-9a-f]{1,16}"
+MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+DATE = rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,4}}[-/. ]*{MONTH}[-/., ]*\d{{2,4}}"
+DATE += rf"|{MONTH}[-/ ]+\d{{1,4}},?|\d{{8}}t\d{{6}}\S*"
+DATE_OR_TIME = rf"(?:[a-z]{{3,9}},? )?(?:{DATE})(?:[ t_:,].*)?|\d{{1,2}}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 ORDER_NAME = re.compile(r"unnamed.*|index|id|row|no\.?|ts|time|date|datetime|.*timestamp.*|.*epoch.*", re.I)
+DATE_NAME = re.compile(r"(.*[ _.])?date(time)?|ts|[sl]?time|.*timestamp.*|.*epoch.*", re.I)
+LEAST_DATE = 19_000_101
+"""Dates as 20190425, and seconds since 1970, lie above this. Durations do not."""
+STRAY_SHARE = 0.2
 LARGEST = float(np.finfo(np.float32).max)
 SAMPLE = 5000
 
@@ -27,7 +38,19 @@ def is_text(column: pd.Series) -> bool:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Without stray spaces, and with "" for an empty cell."""
-    return column.astype("string[pyarrow]").fillna("").str.strip()
+    return (
+        (column.map(str, "ignore") if column.dtype == object else column)
+        .astype("string[pyarrow]")
+        .fillna("")
+        .str.strip()
+    )
+
+
+def _held_as_number(column: pd.Series) -> NDArray[np.bool_]:
+    """Which cells of a mixed column the file itself holds as numbers. No decimal mark applies to them."""
+    if column.dtype != object:
+        return np.zeros(len(column), bool)
+    return np.array([isinstance(cell, Number) and cell == cell for cell in column], bool)
 
 
 def one_spelling(texts: pd.Series) -> pd.Series:
@@ -42,56 +65,71 @@ def _squeezed(texts: pd.Series) -> pd.Series:
 
 
 def decimal_mark(table: pd.DataFrame) -> DecimalMark:
-    """From the numbers that can be read only one way. `1,234` alone cannot."""
-    proof: dict[str, str] = {}
-    doubtful = ""
+    """From the numbers that can be read only one way. `1,234` alone cannot. A few odd cells are outvoted."""
+    examples: dict[str, str] = {}
+    counts, fills_a_column, doubtful = Counter[str](), set[str](), ""
     for name in (name for name in table if is_text(table[name])):
-        texts = _squeezed(as_text(table[name].iloc[:: max(1, len(table) // SAMPLE)]))
-        for mark, other in (".,", ",."):
-            grouped = texts.str.fullmatch(GROUPED.format(mark=mark))
-            certain = texts.str.fullmatch(WITH_DECIMALS.format(mark=mark)) & (texts.str.count(f"\\{mark}") == 1)
-            if (certain & ~grouped).any():
-                proof.setdefault(mark, f"{texts[certain & ~grouped].iloc[0]!r} in {name!r}")
-            if (grouped & (texts.str.count(f"\\{mark}") > 1)).any() and mark == ",":
-                proof.setdefault(other, f"{texts[grouped].iloc[0]!r} in {name!r}")
-            if mark == "," and grouped.any():
-                doubtful = doubtful or f"{texts[grouped].iloc[0]!r} in {name!r}"
-    if len(proof) == 2 or (doubtful and not proof):
-        found = f"it has both {' and '.join(proof.values())}" if proof else f"{doubtful} could be either"
-        raise InputError(f"cannot tell the decimal mark: {found}; choose with --decimal . or --decimal ,")
-    return "," if "," in proof else "."
+        sample = table[name].iloc[:: max(1, len(table) // SAMPLE)]
+        texts = _squeezed(as_text(sample[~_held_as_number(sample)]))
+        grouped = {mark: texts.str.fullmatch(GROUPED.format(mark=mark)) for mark in ".,"}
+        marks = {mark: texts.str.count(f"\\{mark}") for mark in ".,"}
+        for mark in ".,":
+            proves = texts.str.fullmatch(WITH_DECIMALS.format(mark=mark)) & (marks[mark] == 1) & ~grouped[mark]
+            if mark == ".":  # `1.234.567` might be an address, but `1,234,567` is a number
+                proves |= grouped[","] & (marks[","] > 1)
+            if proves.any():
+                examples.setdefault(mark, f"{texts[proves].iloc[0]!r} in {name!r}")
+                counts[mark] += int(proves.sum())
+                fills_a_column |= {mark} if proves.sum() > STRAY_SHARE * len(sample) else set()
+        if grouped[","].any():
+            doubtful = doubtful or f"{texts[grouped[',']].iloc[0]!r} in {name!r}"
+    proven = [mark for mark in counts if mark in fills_a_column or counts[mark] > STRAY_SHARE * max(counts.values())]
+    if len(proven) == 2 or (doubtful and not proven):
+        found = f"it has both {' and '.join(examples.values())}" if proven else f"{doubtful} could be either"
+        remedies = ("Choose with --decimal . or --decimal ,", "write its numbers with decimal points only")
+        raise NeedsOption(f"cannot tell the decimal mark: {found}", *remedies)
+    return "," if proven == [","] else "."
 
 
-def typed(column: pd.Series, decimal: DecimalMark) -> tuple[pd.Series, dict[str, int]]:
-    """The column as numbers if at least half of its filled cells are, and otherwise as text.
+class Typed(NamedTuple):
+    values: pd.Series
+    """Numbers, with NaN for any cell that is empty, infinite or unreadable; or else text."""
+    infinite: NDArray[np.bool_]
+    unreadable: NDArray[np.bool_]
 
-    Also returns how many numbers are `missing`, `infinite` or `unreadable`. All of those become NaN.
-    """
-    unreadable = 0
-    if pd.api.types.is_datetime64_any_dtype(column):
-        column = as_text(column)
+    def gaps(self, rows: NDArray[np.bool_]) -> dict[str, int]:
+        """How many of these rows are `missing`, `infinite` or `unreadable`."""
+        empty = (self.values == "" if is_text(self.values) else self.values.isna()).to_numpy(bool)
+        kinds = {"missing": empty & ~self.infinite & ~self.unreadable} | self._asdict()
+        return {kind: n for kind, mask in kinds.items() if kind != "values" and (n := int((mask & rows).sum()))}
+
+
+def typed(column: pd.Series, decimal: DecimalMark) -> Typed:
+    """The column as numbers if at least half of its filled cells are, and otherwise as text."""
+    unreadable = nowhere = np.zeros(len(column), bool)
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if pd.api.types.is_datetime64_any_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return Typed(one_spelling(as_text(column.astype(object))), nowhere, nowhere)
     if not is_text(column):
         numbers = column.astype("float64")
-    elif decimal == "," or (numbers := _plain_numbers(column)) is None:
-        texts = as_text(column)
-        codes, distinct = pd.factorize(texts)
+    elif decimal == "," or column.dtype == object or (numbers := _plain_numbers(column)) is None:
+        texts, held = as_text(column), _held_as_number(column)
+        codes, distinct = pd.factorize(texts.mask(held, "0") if held.any() else texts)
         values, is_filled = _parse(pd.Series(distinct), decimal)
-        numbers, filled = pd.Series(values[codes], column.index), is_filled[codes]
-        unreadable = int((filled & numbers.isna()).sum())
-        if unreadable > filled.sum() / 2:
-            return one_spelling(texts), {"missing": int((texts == "").sum())}
-    infinite = numbers.abs() > LARGEST
-    counts = {
-        "missing": int(numbers.isna().sum()) - unreadable,
-        "infinite": int(infinite.sum()),
-        "unreadable": unreadable,
-    }
-    return numbers.mask(infinite), counts
+        values, filled = values[codes], is_filled[codes]
+        values[held] = column[held].astype("float64")
+        numbers, unreadable = pd.Series(values, column.index), filled & np.isnan(values)
+        if unreadable.sum() > filled.sum() / 2:
+            return Typed(one_spelling(texts), nowhere, nowhere)
+    infinite = (numbers.abs() > LARGEST).to_numpy()
+    return Typed(numbers.mask(infinite) if infinite.any() else numbers, infinite, unreadable)
 
 
 def _plain_numbers(column: pd.Series) -> pd.Series | None:
     """The quick way, for a column with nothing odd in it."""
     try:
+        pa.array(column.iloc[:100]).cast(pa.float64())  # a failure costs as much as the whole column
         return pd.Series(pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False), column.index)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
         return None
@@ -105,6 +143,8 @@ def _parse(texts: pd.Series, decimal: DecimalMark) -> tuple[Any, Any]:
     texts = texts.mask(is_grouped, texts.str.replace(thousands, "")).str.replace(decimal, ".")
     values = texts.where(texts.str.fullmatch(PLAIN_NUMBER)).astype("float64")
     values = values.mask(texts.str.fullmatch(INFINITE), np.inf)
+    if (is_hexadecimal := texts.str.fullmatch(HEXADECIMAL).to_numpy(bool)).any():
+        values[is_hexadecimal] = [float(int(text, 16)) for text in texts[is_hexadecimal]]
     return values.mask(is_percent, values / 100).to_numpy(), is_filled.to_numpy(bool)
 
 
@@ -112,8 +152,10 @@ def tells_order(name: str, column: pd.Series) -> bool:
     """Whether it is a date or time, runs one way down the file, or is named as a counter and rarely repeats."""
     if is_text(column):
         sample = column.iloc[:: max(1, len(column) // SAMPLE)].astype("string[pyarrow]").str.lower()
-        if sample.str.fullmatch(DATE_OR_TIME).mean() > 0.9:
+        if (filled := sample[sample != ""]).str.fullmatch(DATE_OR_TIME).sum() > 0.9 * len(filled):
             return True
+    elif DATE_NAME.fullmatch(name) and column.min() >= LEAST_DATE:
+        return True
     else:
         steps = np.diff(column.dropna().to_numpy())
         rises, falls = (steps > 0).sum(), (steps < 0).sum()

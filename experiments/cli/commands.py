@@ -173,18 +173,23 @@ def evade(
 
 @app.command("import")
 def import_table(
-    table: Annotated[Path, typer.Argument(help="A CSV, Parquet or Excel file.")],
+    tables: Annotated[list[Path], typer.Argument(help="Files, archives or folders with the same columns.")],
     label: Annotated[str, typer.Option(metavar="COLUMN", help="The column with the classes.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The new dataset's folder.")],
-    benign: Annotated[str | None, typer.Option(metavar="CLASS", help="The label of normal rows.")] = None,
+    benign: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The label of normal rows; '' if it is blank.")
+    ] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out; repeatable.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Train on it though it repeats the label; repeatable.")
+    ] = None,
     client: Annotated[str | None, typer.Option(metavar="COLUMN", help="Who holds each row.")] = None,
     group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows that a split keeps together.")] = None,
     header: Annotated[bool, typer.Option(help="Without one, columns are counted from 1.")] = True,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="A separate test file.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help=". or , where the file leaves doubt.")] = None,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of a CSV file.")] = "utf-8",
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of an Excel file.")] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of a text file.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook.")] = None,
     plugins: Unneeded = None,
 ) -> None:
     """Make a dataset of somebody else's labelled table."""
@@ -192,7 +197,7 @@ def import_table(
 
     columns: dict[str, Any] = {"label": label, "benign": benign, "drop": drop or (), "client": client, "group": group}
     reading: dict[str, Any] = {"header": header, "test": test, "decimal": decimal, "encoding": encoding, "sheet": sheet}
-    print(*import_notes(api.import_table(table, output, **columns, **reading)), sep="\n")
+    print(*import_notes(api.import_table(tables, output, keep=keep or (), **columns, **reading)), sep="\n")
 
 
 @app.command()

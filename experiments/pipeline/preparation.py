@@ -13,6 +13,7 @@ import pandas as pd
 from ...collectors import Dataset
 from ...collectors.dataset.reader import part_path
 from ...core import InputError, PluginsLike, read_plugins, source_digest
+from ...core.errors import NeedsOption
 from ...core.tables.cell_types import decimal_mark, typed
 from ...core.tables.reading import read_cells
 from ...detectors.evaluation.splits import Split, SplitKind
@@ -93,13 +94,14 @@ def _identity(dataset: Dataset) -> str:
 
 
 def _read_published(path: Path) -> pd.DataFrame:
-    cells = read_cells(path, ["detector"]).rename(columns=str.lower)
+    try:
+        cells = read_cells(path, ["detector"]).rename(columns=str.lower)
+        mark = decimal_mark(cells)
+    except NeedsOption as error:
+        raise InputError(f"published: {error.problem}; {error.remedy_in_file}") from None
     if missing := {"attack", "attacker_ratio", "metric", "value"} - set(cells.columns):
         raise InputError(f"{path} lacks the columns {', '.join(sorted(missing))}")
-    cells, mark = (
-        cells.assign(attack=cells["attack"].str.lower(), metric=cells["metric"].str.lower()),
-        decimal_mark(cells),
-    )
+    cells = cells.assign(attack=cells["attack"].str.lower(), metric=cells["metric"].str.lower())
     return pd.DataFrame({name: typed(cells[name], mark)[0] for name in cells.columns})
 
 

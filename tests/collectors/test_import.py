@@ -62,7 +62,7 @@ def test_files_as_people_save_them(imported, content, options):
         (CLEAN, {"label": "lable"}, "did you mean 'label'"),
         (CLEAN, {"drop": ["sise"]}, "did you mean 'size'"),
         (CLEAN.partition("\n")[2], {}, "--no-header"),
-        (CLEAN + "1,2\n", {}, "2 cells where the others have 4"),
+        (CLEAN + "1,2\n", {}, "row 6 has 2 cells where the others have 4"),
         (CLEAN.replace("normal", "ok"), {}, "choose with --benign from DoS, ok"),
         (CLEAN.replace("tcp", "tçp").encode("cp1252"), {}, "--encoding"),
         ("a;label\n1,200;normal\n2,500;x\n", {}, "'1,200' in 'a' could be either"),
@@ -122,7 +122,7 @@ def leaky(rows=900, seed=0):
 
 def test_audit_names_the_leaks_and_run_trains_without_them(imported, tmp_path):
     table = leaky().assign(copy=lambda t: (t["class"] != "benign") * 3)
-    findings = audit(imported(table.to_csv(index=False), label="class")).query("suspicious")
+    findings = audit(imported(table.to_csv(index=False), label="class", keep="copy")).query("suspicious")
     assert findings.groupby("check").subject.agg(set).to_dict() == {
         "order column": {"frame", "captured"},
         "single column": {"copy"},

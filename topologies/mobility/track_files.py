@@ -82,7 +82,8 @@ def _table_tracks(path: Path) -> list[Track]:
     import pandas as pd
 
     from ...core.tables.cell_types import as_text, decimal_mark, is_text, typed
-    from ...core.tables.reading import read_cells, same_name
+    from ...core.tables.headers import same_name
+    from ...core.tables.reading import read_cells
 
     cells = read_cells(path, NAMES["time"])
     cells = cells[np.any([as_text(cells[name]) != "" for name in cells.columns], axis=0)]
