@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -145,6 +146,13 @@ def _value_at(values: Any, key: str) -> Any:
 
 def _check_attackers(scenario: Scenario) -> None:
     for attack in scenario.attacks:
+        try:
+            os.fsencode(attack.name)
+        except UnicodeEncodeError:
+            raise InputError(
+                f"attacks: {attack.name!r} names files, and this locale's file names cannot hold its letters; "
+                "rename it in ASCII, or set PYTHONUTF8=1"
+            ) from None
         if attack.start >= scenario.window_ends[-1]:
             raise InputError(f"attacks: {attack.name} starts at {attack.start:g} s, after the last window has ended")
     eligible = max(0, scenario.uavs - scenario.traffic.endpoints)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from decimal import ROUND_HALF_UP, Decimal
@@ -121,7 +122,9 @@ class AttackSpec(Entry):
 
     @classmethod
     def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {"name": values.get("name") or values.get("type", "")}
+        name = values.get("name") or values.get("type", "")
+        # macOS and some editors write an accent as a character of its own.
+        return values | {"name": unicodedata.normalize("NFC", name) if isinstance(name, str) else name}
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
