@@ -46,7 +46,7 @@ def check(
 
 def _describe(plan: Plan) -> dict[str, str]:
     runs, cores = list(plan.runs()), core_count(None)
-    connectivity = measure_connectivity(plan.variants[0][1])
+    connectivity = measure_connectivity(runs[0].scenario, runs[0].tracks)
     trials = attempt(estimate.fly_trials, estimate.trial_flights(runs))
     if isinstance(trials, Failure):
         raise JobsFailed("trial flights", {"trial": trials})
@@ -55,6 +55,7 @@ def _describe(plan: Plan) -> dict[str, str]:
     return {
         "runs": f"{len(runs):,} on {plan.scenario.topologies} topologies",
         "rows": f"{rows:,}",
+        **({"flights": " | ".join(plan.tracks_read)} if plan.tracks_read else {}),
         "neighbours": f"{connectivity.neighbours:.1f} per node",
         "connected": f"{connectivity.connected_pairs:.1%} of the pairs of nodes",
         **_delivery(trials),

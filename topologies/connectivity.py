@@ -1,6 +1,7 @@
 """Who could reach whom, from geometry alone."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
 from ..core import InputError
+from .mobility.tracks import Track
 from .scenario.schema import Scenario
 from .topology import Topology, build_topology, recorded_tracks
 
@@ -45,9 +47,9 @@ def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float])
     return np.where(np.isinf(hops), np.nan, hops)
 
 
-def _sample_positions(scenario: Scenario) -> NDArray[np.float64]:
+def _sample_positions(scenario: Scenario, tracks: Sequence[Track]) -> NDArray[np.float64]:
     opening = scenario.model_copy(update={"duration": min(scenario.duration, 300)})
-    topologies, tracks = min(scenario.topologies, 3), recorded_tracks(scenario)
+    topologies, tracks = min(scenario.topologies, 3), tracks or recorded_tracks(scenario)
     moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // topologies))
     seconds = np.linspace(0, opening.duration, moments)
     return np.concatenate([build_topology(opening, n, tracks).positions_at(seconds) for n in range(topologies)])
@@ -61,16 +63,16 @@ def _connectivity(positions: NDArray[np.float64], radio_range: float) -> Connect
     return Connectivity(2 * graph.nnz / (moments * nodes), float(pairs))
 
 
-def measure_connectivity(scenario: Scenario) -> Connectivity:
+def measure_connectivity(scenario: Scenario, tracks: Sequence[Track] = ()) -> Connectivity:
     """An estimate from a few moments in the first 300 s of the first three topologies."""
-    return _connectivity(_sample_positions(scenario), scenario.radio.range)
+    return _connectivity(_sample_positions(scenario, tracks), scenario.radio.range)
 
 
-def check_connectivity(scenario: Scenario) -> None:
+def check_connectivity(scenario: Scenario, tracks: Sequence[Track] = ()) -> None:
     """Refuse a swarm in which attacks could make no difference, naming a range that would work."""
     if scenario.allow_disconnected:
         return
-    positions, radio_range = _sample_positions(scenario), scenario.radio.range
+    positions, radio_range = _sample_positions(scenario, tracks), scenario.radio.range
     connected = _connectivity(positions, radio_range).connected_pairs
     if connected >= LEAST_CONNECTED:
         return

@@ -5,16 +5,17 @@ import itertools
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..attacks import Attack, attack_classes
 from ..core import InputError, Plugin, PluginsLike, read_plugins
 from .connectivity import check_connectivity
+from .mobility.track_files import Recording, read_recording
 from .mobility.tracks import Track
 from .scenario.schema import AttackSpec, Scenario
-from .topology import build_topology, recorded_tracks
+from .topology import build_topology
 
 MAX_RUNS = 200_000
 LISTS_ALREADY = ("attacks", "attacker_ratios")
@@ -64,11 +65,16 @@ class Plan:
         per_topology = 1 + len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
         if math.prod(map(len, self.scenario.sweep.values())) * scenario.topologies * per_topology > MAX_RUNS:
             raise InputError(f"the scenario has more runs than the limit of {MAX_RUNS:,}")
-        self.tracks: dict[tuple[str, ...], tuple[Track, ...]] = {}
-        """By `mobility.files`."""
+        self.recordings: dict[Hashable, Recording] = {}
+        """By `mobility.source`."""
         self.variants = self._variants()
         """Each combination of swept values, with its own scenario."""
         self.scenario = self.scenario.model_copy(update={"sweep": self._validated_sweep()})
+
+    @property
+    def tracks_read(self) -> list[str]:
+        """A line on each set of recorded flights."""
+        return [recording.summary for recording in self.recordings.values() if recording.tracks]
 
     def attack_class(self, attack: AttackSpec) -> type[Attack]:
         return attack.class_among(self.classes)
@@ -77,7 +83,7 @@ class Plan:
         """Topology by topology, each one's clean run first."""
         for topology in range(self.scenario.topologies):
             for swept, scenario in self.variants:
-                tracks = self.tracks[scenario.mobility.files]
+                tracks = self.recordings[scenario.mobility.source].tracks
                 yield RunSpec(scenario, topology, swept=swept, tracks=tracks)
                 for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
                     yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks)
@@ -95,10 +101,10 @@ class Plan:
                 scenario = self._with_defaults(unswept.changed(changes))
                 _check_attackers(scenario)
                 scenario.aodv.check_flyable()
-                if scenario.mobility.files not in self.tracks:
-                    self.tracks[scenario.mobility.files] = recorded_tracks(scenario)
-                if scenario.mobility.files:
-                    build_topology(scenario, 0, self.tracks[scenario.mobility.files])
+                if scenario.mobility.source not in self.recordings:
+                    self.recordings[scenario.mobility.source] = read_recording(scenario.mobility)
+                if tracks := self.recordings[scenario.mobility.source].tracks:
+                    build_topology(scenario, 0, tracks)
                 geometry = (
                     scenario.seed,
                     scenario.uavs,
@@ -107,7 +113,7 @@ class Plan:
                     scenario.radio.range,
                 )
                 if geometry not in connected:
-                    check_connectivity(scenario)
+                    check_connectivity(scenario, tracks)
                     connected.add(geometry)
             except InputError as error:
                 point = ", ".join(f"{key} = {value}" for key, value in changes.items())

@@ -5,14 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .mobility.gauss_markov import gauss_markov
-from .mobility.track_files import read_tracks
+from .mobility.track_files import read_recording
 from .mobility.tracks import Track, replay, scatter
 from .mobility.waypoints import formation, random_waypoint
 from .scenario.schema import Scenario
@@ -67,7 +66,7 @@ class Topology:
 
 
 def recorded_tracks(scenario: Scenario) -> tuple[Track, ...]:
-    return tuple(track for name in scenario.mobility.files for track in read_tracks(Path(name)))
+    return read_recording(scenario.mobility).tracks
 
 
 def build_topology(scenario: Scenario, number: int, tracks: Sequence[Track] = ()) -> Topology:

@@ -57,6 +57,8 @@ def _tell_of_idle_attacks(dataset: Dataset) -> None:
 
 def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:
     engine, runs, cores = plan.scenario.engine, list(plan.runs()), core_count(jobs)
+    for line in plan.tracks_read:
+        say(f"flights: {line}")
     begun = existing_manifest(folder)
     if engine == "auto" and begun and begun.engine in ("ns3", "simpy"):
         engine = begun.engine
@@ -124,7 +126,7 @@ def _code(plan: Plan, engine: str, workers: Workers) -> Code:
     ns3 = workers.call(installed, "ns3") if engine == "ns3" else None  # a cluster's client need not have it
     if isinstance(ns3, Failure):
         raise InputError(ns3.cause)
-    tracks = [part.tobytes() for tracks in plan.tracks.values() for track in tracks for part in track]
+    tracks = [part.tobytes() for read in plan.recordings.values() for track in read.tracks for part in track]
     recorded = hashlib.sha256(b"".join(tracks)).hexdigest()[:16] if tracks else ""
     return Code(
         simulator=simulator_digest(engine),

@@ -72,9 +72,8 @@ def test_tables_of_positions(tmp_path, text):
     [
         (CSV, "a.csv", {"uavs": 3}, "hold 2 flights, but uavs is 3"),
         (CSV, "a.csv", {"duration": 60}, "ends at 20 s"),
-        (CSV.replace("x,y", "lat,lon"), "a.csv", {}, "no column for x"),
+        (CSV.replace("x,y", "a,b"), "a.csv", {}, "no column for x"),
         (CSV.replace("node", "who"), "a.csv", {}, "two positions at one time"),
-        (CSV.replace("29.5", ""), "a.csv", {}, "not numbers"),
         (CSV.replace("29.5", "3e6"), "a.csv", {}, "must be metres"),
         (CSV.replace("\n20,", "\n20000000,"), "a.csv", {}, "times must be seconds"),
         (NS2 + "exec rm\n", "a.tcl", {}, "line 11: not an ns-2 movement command"),

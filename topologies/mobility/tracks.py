@@ -17,6 +17,14 @@ class Track(NamedTuple):
     places: Positions
 
 
+class TrackFile(NamedTuple):
+    tracks: list[Track]
+    notes: list[str]
+    """What was skipped or missing, each to follow the file's name."""
+    in_degrees: bool = False
+    """Whether the places are longitude, latitude and height."""
+
+
 def replay(scenario: Scenario, tracks: Sequence[Track], seconds: int) -> tuple[Positions, Positions]:
     """The tracks as they were recorded, and the ground station's place: under their centre."""
     if len(tracks) != scenario.uavs:

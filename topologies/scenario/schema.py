@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -18,6 +18,7 @@ from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
 from .own_classes import PluginList, with_classes_as_plugins
+from .track_keys import TrackColumns, TrackUnits
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_NODE_SECONDS = 20_000_000
@@ -44,7 +45,9 @@ class Mobility(Section):
     spread: Metres = 3000.0
     """`formation`: the side of the box in which a group's members drift."""
     files: Annotated[tuple[str, ...], OneOrMany] = ()
-    """`file`: ns-2 movement files, or tables with the columns time, x, y and perhaps z and node."""
+    """`file`: tables of times and positions, GPX, or the movement files of ns-2, BonnMotion or SUMO."""
+    columns: TrackColumns = Field(default_factory=TrackColumns)
+    units: TrackUnits = Field(default_factory=TrackUnits)
     scatter: bool = False
     """`file`: give each UAV a copy of a track at a random place, so that every topology differs."""
 
@@ -52,7 +55,14 @@ class Mobility(Section):
     def _files_go_with_their_model(self) -> Self:
         if bool(self.files) != (self.model == "file"):
             raise ValueError("`model: file` and `files` go together")
+        if not self.files and (self.columns, self.units) != (TrackColumns(), TrackUnits()):
+            raise ValueError("`columns` and `units` describe `files`, and there are none")
         return self
+
+    @property
+    def source(self) -> Hashable:
+        """All that decides which tracks are read."""
+        return self.files, self.columns, self.units
 
 
 class Radio(Section):
