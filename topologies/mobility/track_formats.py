@@ -1,6 +1,6 @@
 """The formats made for movements: ns-2, BonnMotion, GPX and SUMO's floating car data."""
 
-import math
+import io
 import re
 from collections import defaultdict
 from typing import Any
@@ -130,21 +130,18 @@ def _read_gpx(text: str) -> TrackFile:
 def _read_fcd(text: str) -> TrackFile:
     import pandas as pd
 
+    points = []
     try:
-        points = [
-            (mover.get("id"), *(float(value) for value in (step.get("time", math.nan), *_place_of(mover))))
-            for step in ElementTree.fromstring(text).iter("timestep")
-            for mover in step
-        ]
+        for _, step in ElementTree.iterparse(io.StringIO(text)):
+            if step.tag == "timestep":
+                time = float(step.get("time", "nan"))
+                points += [(node.get("id"), time, *(float(node.get(axis, "nan")) for axis in "xyz")) for node in step]
+                step.clear()
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"not valid fcd-export with times in seconds: {error}") from None
     # SUMO copies its options into a comment, and nothing else tells degrees from metres.
     in_degrees = '<fcd-output.geo value="true"' in text
     return _from_points(pd.DataFrame(points, columns=["node", "time", "x", "y", "z"]), in_degrees)
-
-
-def _place_of(mover: ElementTree.Element) -> list[str]:
-    return [mover.get(axis, "nan") for axis in "xyz"]
 
 
 def _from_points(rows: Any, in_degrees: bool) -> TrackFile:
