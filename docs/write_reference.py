@@ -13,7 +13,7 @@ from fanetlab import attacks
 from fanetlab.collectors.dataset.card import column_tables, markdown_table
 from fanetlab.collectors.importing import labels
 from fanetlab.core import yaml_file
-from fanetlab.core.tables import archives, delimited
+from fanetlab.core.tables import archives, delimited, reading
 from fanetlab.detectors import Context
 from fanetlab.detectors.adversarial.options import Hardening
 from fanetlab.detectors.catalogue import BUILT_IN
@@ -107,8 +107,8 @@ def reference():
         ("A file of flights", f"{track_files.MAX_BYTES // 2**20} MiB"),
         (
             "An imported table",
-            f"{archives.MAX_BYTES // 2**30} GiB, {delimited.MAX_COLUMNS:,} columns in CSV, "
-            f"{labels.MAX_CLASSES} classes",
+            f"{archives.MAX_BYTES // 2**30} GiB, {delimited.MAX_COLUMNS:,} columns, "
+            f"{labels.MAX_CLASSES} classes, {reading.MAX_SHEET_CELLS:,} cells in a sheet",
         ),
         (
             "An archive",

@@ -66,11 +66,21 @@ def import_table(
     paths = [Path(path) for path in ([table] if isinstance(table, str | os.PathLike) else table)]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("give at least one table, and each only once")
-    files = [part for path in paths for part in read_files(path, [str(label)] if header else None, encoding, sheet)]
-    first, training_files = files[0][1], len(files)
+
+    def read(numbers_but: list[str] | None) -> tuple[list[tuple[str, pd.DataFrame]], int]:
+        """Each file's name and cells, the test files last; and how many come before those."""
+        reading = (encoding, sheet, numbers_but)
+        files = [part for path in paths for part in read_files(path, [str(label)] if header else None, *reading)]
+        first, count = files[0][1], len(files)
+        for name, cells in read_files(Path(test), [str(label), *first] if header else None, *reading) if test else ():
+            files.append((name, _with_label_named(cells, _column(label, first), first)))
+        return files, count
+
+    files, training_files = read(None if decimal == "," else [str(name) for name in (label, client, group) if name])
+    if len({tuple(map(is_text, (own[name] for name in own.columns))) for _, own in files}) > 1:
+        files, training_files = read(None)  # a column must not be numbers in one file and text in the next
+    first = files[0][1]
     label = _column(label, first)
-    for name, cells in read_files(Path(test), [label, *first] if header else None, encoding, sheet) if test else ():
-        files.append((name, _with_label_named(cells, label, first)))
     roles = {"label": label} | {role: _column(n, first) for role, n in (("client", client), ("group", group)) if n}
     dropped, kept = ([_column(n, first) for n in ([some] if isinstance(some, str) else some)] for some in (drop, keep))
 
@@ -87,7 +97,8 @@ def import_table(
     classes = classes_of(rows[label], named_benign, label, records.skipped.get("without a label", 0))
     training = by_part["table"]
     is_benign = (training[label] == classes[0]).to_numpy(bool)
-    copies = [name for name in records.gaps if name not in kept and repeats_label(training[name], is_benign)]
+    order = [name for name in records.gaps if tells_order(name, training[name])]
+    copies = [name for name in records.gaps if name not in kept + order and repeats_label(training[name], is_benign)]
     if not (features := [name for name in records.gaps if name not in copies]):
         only = f", as {copies[0]!r} only repeats the label; --keep makes it a feature all the same" if copies else ""
         raise InputError(f"{paths[0]} has no columns left to learn from{only}")
@@ -105,7 +116,7 @@ def import_table(
         joined_files=[Path(name).name for name, _ in files[:training_files]] if training_files > 1 else [],
         classes=classes,
         text_columns=[name for name in features if is_text(rows[name])],
-        order_columns=[name for name in features if tells_order(name, training[name])],
+        order_columns=order,
         label_copies=copies,
         dropped_columns=dropped,
         skipped_rows=records.skipped,
@@ -156,7 +167,8 @@ def _records(
     def skip(reason: str, rows: Any) -> Any:
         skipped[reason] += int(rows.sum())
         for row in np.flatnonzero(rows)[:MOST_NAMED_ROWS] if reason not in NOTHING_TO_SHOW else ():
-            examples.append(f"{reason}: {' | '.join(map(tidy, cells.iloc[row]))[:80]}")
+            shown = (tidy(cell) for cell in as_text(cells.iloc[row].astype(object)))
+            examples.append(f"{reason}: {' | '.join(shown)[:80]}")
         return rows
 
     # These go first, or they could make a short column of numbers look like text.
@@ -198,7 +210,8 @@ def _source_file(path: Path, rows: Any) -> SourceFile:
 
 def _write(folder: Path, manifest: ImportedManifest, parts: dict[str, Any]) -> Dataset:
     def as_parquet(table: pd.DataFrame) -> bytes:
-        table.to_parquet(buffer := io.BytesIO(), index=False, compression="zstd", write_page_checksum=True)
+        options: dict[str, Any] = {"compression": "snappy", "write_statistics": False, "write_page_checksum": True}
+        table.to_parquet(buffer := io.BytesIO(), index=False, **options)
         return buffer.getvalue()
 
     existing_manifest(folder)

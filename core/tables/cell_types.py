@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import NeedsOption
@@ -24,9 +25,11 @@ DATE = rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,4}}[-/. ]*{MONTH}[-/., ]*\
 DATE += rf"|{MONTH}[-/ ]+\d{{1,4}},?|\d{{8}}t\d{{6}}\S*"
 DATE_OR_TIME = rf"(?:[a-z]{{3,9}},? )?(?:{DATE})(?:[ t_:,].*)?|\d{{1,2}}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 ORDER_NAME = re.compile(r"unnamed.*|index|id|row|no\.?|ts|time|date|datetime|.*timestamp.*|.*epoch.*", re.I)
-DATE_NAME = re.compile(r"(.*[ _.])?date(time)?|ts|[sl]?time|.*timestamp.*|.*epoch.*", re.I)
+DATE_NAME = re.compile(r"(.*[ _.])?date(time)?|day|ts|[sl]?time|.*timestamp.*|.*epoch.*", re.I)
 LEAST_DATE = 19_000_101
 """Dates as 20190425, and seconds since 1970, lie above this. Durations do not."""
+SPREADSHEET_DAYS = (36_526, 55_000)
+"""The years 2000 to 2050, as spreadsheets count them."""
 STRAY_SHARE = 0.2
 LARGEST = float(np.finfo(np.float32).max)
 SAMPLE = 5000
@@ -36,10 +39,15 @@ def is_text(column: pd.Series) -> bool:
     return not (pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column))
 
 
+def cell_text(cell: object) -> str:
+    """A workbook holds 7 as 7.0."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """Without stray spaces, and with "" for an empty cell."""
     return (
-        (column.map(str, "ignore") if column.dtype == object else column)
+        (column.map(cell_text, "ignore") if column.dtype == object else column)
         .astype("string[pyarrow]")
         .fillna("")
         .str.strip()
@@ -61,15 +69,19 @@ def one_spelling(texts: pd.Series) -> pd.Series:
 
 
 def _squeezed(texts: pd.Series) -> pd.Series:
-    return texts.str.lower().str.replace("−", "-").str.replace("[ \u00a0\u202f'’$€£]", "", regex=True)
+    """With one way of writing digits and signs. Accountants write -2 as (2) or 2-."""
+    texts = texts.str.normalize("NFKC").str.lower().str.replace("−", "-").str.replace("[ '’$€£]", "", regex=True)
+    return texts.str.replace(r"^\(([\d.,]+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
 
 
 def decimal_mark(table: pd.DataFrame) -> DecimalMark:
     """From the numbers that can be read only one way. `1,234` alone cannot. A few odd cells are outvoted."""
     examples: dict[str, str] = {}
     counts, fills_a_column, doubtful = Counter[str](), set[str](), ""
-    for name in (name for name in table if is_text(table[name])):
-        sample = table[name].iloc[:: max(1, len(table) // SAMPLE)]
+    samples = {name: table[name].iloc[:: max(1, len(table) // SAMPLE)] for name in table if is_text(table[name])}
+    if not any(as_text(sample).str.contains(",", regex=False).any() for sample in samples.values()):
+        return "."
+    for name, sample in samples.items():
         texts = _squeezed(as_text(sample[~_held_as_number(sample)]))
         grouped = {mark: texts.str.fullmatch(GROUPED.format(mark=mark)) for mark in ".,"}
         marks = {mark: texts.str.count(f"\\{mark}") for mark in ".,"}
@@ -127,12 +139,17 @@ def typed(column: pd.Series, decimal: DecimalMark) -> Typed:
 
 
 def _plain_numbers(column: pd.Series) -> pd.Series | None:
-    """The quick way, for a column with nothing odd in it."""
+    """The quick way, for a column with nothing odd in it but empty cells."""
+    compute: Any = pc
+    numbers: Any = None
     try:
-        pa.array(column.iloc[:100]).cast(pa.float64())  # a failure costs as much as the whole column
-        return pd.Series(pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False), column.index)
+        for cells in (pa.array(column.iloc[:100]), pa.array(column)):  # a failure costs as much as the whole column
+            if compute.any(is_empty := compute.equal(compute.binary_length(cells), 0)).as_py():
+                cells = compute.if_else(is_empty, None, cells)
+            numbers = cells.cast(pa.float64())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
         return None
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), column.index, copy=False)
 
 
 def _parse(texts: pd.Series, decimal: DecimalMark) -> tuple[Any, Any]:
@@ -154,7 +171,7 @@ def tells_order(name: str, column: pd.Series) -> bool:
         sample = column.iloc[:: max(1, len(column) // SAMPLE)].astype("string[pyarrow]").str.lower()
         if (filled := sample[sample != ""]).str.fullmatch(DATE_OR_TIME).sum() > 0.9 * len(filled):
             return True
-    elif DATE_NAME.fullmatch(name) and column.min() >= LEAST_DATE:
+    elif DATE_NAME.fullmatch(name) and (column.min() >= LEAST_DATE or column.dropna().between(*SPREADSHEET_DAYS).all()):
         return True
     else:
         steps = np.diff(column.dropna().to_numpy())

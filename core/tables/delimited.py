@@ -3,6 +3,8 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..errors import InputError
-from .headers import COMMENT, OPENING_LINES, Wanted, header_rows, named, no_header, uncommented
+from .headers import COMMENT, OPENING_LINES, Wanted, header_rows, named, no_header, same_name, uncommented
 
 SEPARATORS = ",;\t|"
 MAX_COLUMNS = 5000
+PLAIN = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)?)?", re.ASCII)
 
 
-def read_delimited(path: Path, wanted: Wanted, encoding: str) -> pd.DataFrame:
-    """Every cell as text."""
+def read_delimited(path: Path, wanted: Wanted, encoding: str, numbers_but: Collection[str] | None) -> pd.DataFrame:
+    """Every cell as text. With `numbers_but`, other columns of plain numbers may come as numbers, which is quicker."""
     with path.open(encoding=encoding) as file:
         lines = [line.lstrip("\ufeff") for _, line in zip(range(OPENING_LINES), file, strict=False)]
     if any("\0" in line for line in lines):
@@ -31,9 +34,16 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str) -> pd.DataFrame:
     if is_zeek or separator == " ":
         source = pa.BufferReader((_with_tabs if is_zeek else _single_spaced)(path.read_text(encoding)).encode())
         encoding = "utf-8"
-    if wanted is None:
-        return named(_rows(source, encoding, separator, first, len(cells)), None)
-    return named(_rows(source, encoding, separator, first + 1, len(cells)), cells)
+    header, skipped = (None, first) if wanted is None else (cells, first + 1)
+    kinds: dict[str, Any] = dict.fromkeys(named(pd.DataFrame([cells]), header).columns, pa.large_string())
+    # Only between bare commas can a point be nothing but a decimal mark.
+    if numbers_but is not None and separator == "," and not any('"' in line for line in lines[skipped:]):
+        opening = zip(kinds, *(line.rstrip("\n").split(",") for line in lines[skipped:]), strict=False)
+        plain = {name for name, *texts in opening if any(texts) and all(map(PLAIN.fullmatch, texts))}
+        plain -= {same_name(name, kinds) for name in numbers_but}
+        with suppress(pa.ArrowInvalid):  # something odd further down
+            return _read(source, encoding, separator, skipped, kinds | dict.fromkeys(plain, pa.float64()))
+    return _read_with_care(source, encoding, separator, skipped, kinds)
 
 
 def _with_tabs(log: str) -> str:
@@ -74,7 +84,22 @@ def _usual_row(widths: list[int]) -> list[int]:
     return [widths.index(width) for width, _ in Counter(filter(None, widths)).most_common(1) if width > 1]
 
 
-def _rows(source: Any, encoding: str, separator: str, skipped: int, width: int) -> pd.DataFrame:
+def _read(
+    source: Any, encoding: str, separator: str, skipped: int, kinds: dict[str, Any], on_uneven_row: Any = None
+) -> pd.DataFrame:
+    arrow: Any = pyarrow.csv
+    return arrow.read_csv(
+        source,
+        # Threads do not count rows.
+        arrow.ReadOptions(
+            column_names=list(kinds), skip_rows=skipped, encoding=encoding, use_threads=not on_uneven_row
+        ),
+        arrow.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_uneven_row),
+        arrow.ConvertOptions(column_types=kinds, null_values=[""]),
+    ).to_pandas(split_blocks=True)
+
+
+def _read_with_care(source: Any, encoding: str, separator: str, skipped: int, kinds: dict[str, Any]) -> pd.DataFrame:
     uneven = []
 
     def skip_if_no_data(row: Any) -> str:
@@ -82,15 +107,8 @@ def _rows(source: Any, encoding: str, separator: str, skipped: int, width: int) 
             uneven.append(row)
         return "error" if uneven else "skip"
 
-    names = [str(n + 1) for n in range(width)]
-    arrow: Any = pyarrow.csv
     try:
-        return arrow.read_csv(
-            source,
-            arrow.ReadOptions(column_names=names, skip_rows=skipped, encoding=encoding, use_threads=False),
-            arrow.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_no_data),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ).to_pandas()
+        return _read(source, encoding, separator, skipped, kinds, skip_if_no_data)
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
             raise UnicodeError from None
@@ -98,6 +116,6 @@ def _rows(source: Any, encoding: str, separator: str, skipped: int, width: int) 
             raise
         row = uneven[0]
         raise InputError(
-            f"row {row.number} has {row.actual_columns} cells where the others have {width}; "
+            f"row {row.number} has {row.actual_columns} cells where the others have {len(kinds)}; "
             f"mend or delete it: {row.text[:60]!r}"
         ) from None

@@ -126,7 +126,7 @@ def test_damaged_files_are_read_or_refused(form):
             content[at : at + int(rng.choice([0, 1, 1, 9, 10**6]))] = pieces[rng.integers(len(pieces))]
         with suppress(InputError):
             rows, _ = imported(bytes(content), **({} if rng.random() < 0.8 else {"header": False, "label": 4}))
-            assert 0 < len(rows) <= whole.count(b"\n") + 45
+            assert 0 < len(rows) <= 2 * len(known_table(0))
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lambda content: zipped(t=content)])
@@ -159,7 +159,17 @@ def test_a_folder_or_several_files_are_one_table(tmp_path):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%d-%b-%y", "%b %d, %Y", "%d %B %Y", "%a %b %d %H:%M:%S %Y", "%Y-%m-%dT%H:%M:%SZ", "%Y%m%d", "%d%b%Y", "%m/%d/%y"],
+    [
+        "%d-%b-%y",
+        "%b %d, %Y",
+        "%d %B %Y",
+        "%a %b %d %H:%M:%S %Y",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y%m%d",
+        "%d%b%Y",
+        "%m/%d/%y",
+        "435%d",
+    ],
 )
 def test_dates_are_never_trained_on(spelling):
     days = [(datetime(2019, 4, 25) + timedelta(n % 3)).strftime(spelling) for n in range(30)]
@@ -237,3 +247,16 @@ def test_a_test_file_may_name_its_label_otherwise(tmp_path):
     (tmp_path / "test.csv").write_bytes(text(table.assign(label=(table.label == "DoS") * 1)))
     with pytest.raises(InputError, match="none of the table's classes"):
         imported(text(table), test=tmp_path / "test.csv")
+
+
+def test_other_ways_of_writing_a_number():
+    rows, _ = imported("gain,label\n(2.5),normal\n3.5-,dos\n１２,normal\n1\u00a0200.5,dos\n")
+    assert list(rows.gain) == [-2.5, -3.5, 12, 1200.5]
+
+
+def test_an_odd_cell_far_down_a_plain_column_is_counted():
+    rows, notes = imported(
+        "size,site,label\n" + "1.5,01,normal\n2,1,dos\n" * 60 + "oops,1,dos\n", client="site", keep="size"
+    )
+    assert (rows["size"].sum(), set(rows.site)) == (210, {"01", "1"})
+    assert "size: 1 unreadable" in notes
