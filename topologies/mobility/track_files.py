@@ -1,5 +1,6 @@
 """Reading a scenario's recorded flights, whatever their format, into one frame of metres and seconds."""
 
+import gc
 import math
 import re
 from pathlib import Path
@@ -92,7 +93,13 @@ def _read_file(path: Path, mobility: Mobility) -> TrackFile:
         from .track_tables import read_table
 
         return read_table(path, mobility.columns, mobility.units)
-    found = read(path.read_text("utf-8-sig", "replace").lstrip(" \r\n" if read is read_xml else ""))
+    was_collecting = gc.isenabled()
+    gc.disable()  # it would search the growing list of points again and again, which costs more than linear time
+    try:
+        found = read(path.read_text("utf-8-sig", "replace").lstrip(" \r\n" if read is read_xml else ""))
+    finally:
+        if was_collecting:
+            gc.enable()
     if has_columns or mobility.units != TrackUnits():
         found.notes.append("is no table, so `mobility.columns` and `mobility.units` do not apply to it")
     return found

@@ -1,6 +1,5 @@
 """The formats made for movements: ns-2, BonnMotion, GPX and SUMO's floating car data."""
 
-import gc
 import io
 import re
 from collections import defaultdict
@@ -113,15 +112,10 @@ def _read_gpx(text: str) -> TrackFile:
     import pandas as pd
     from gpxpy.gpx import GPXException
 
-    was_collecting = gc.isenabled()
-    gc.disable()  # it would search gpxpy's growing tree again and again, which costs more than linear time
     try:
         flights = [[p for segment in track.segments for p in segment.points] for track in gpxpy.parse(text).tracks]
     except (GPXException, ValueError, OverflowError) as error:
         raise InputError(f"not valid GPX: {error}") from None
-    finally:
-        if was_collecting:
-            gc.enable()
     rows = pd.DataFrame(
         [(node, p.time, p.longitude, p.latitude, p.elevation) for node, points in enumerate(flights) for p in points],
         columns=["node", "time", "x", "y", "z"],
