@@ -70,4 +70,4 @@ def _sums(columns: Mapping[str, Typed], row: int, above: Mask) -> bool:
         if not np.isclose(values[row], np.nansum(values[above]), rtol=1e-4):
             return False
         sums += np.count_nonzero(np.nan_to_num(values[above])) >= 3
-    return sums >= 2
+    return bool(sums >= 2)

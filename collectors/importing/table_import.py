@@ -72,7 +72,9 @@ def import_table(
         reading = (encoding, sheet, numbers_but)
         files = [part for path in paths for part in read_files(path, [str(label)] if header else None, *reading)]
         first, count = files[0][1], len(files)
-        for name, cells in read_files(Path(test), [str(label), *first] if header else None, *reading) if test else ():
+        for name, cells in (
+            read_files(Path(test), [str(label), *first.columns] if header else None, *reading) if test else ()
+        ):
             files.append((name, _with_label_named(cells, _column(label, first), first)))
         return files, count
 

@@ -161,7 +161,7 @@ def _parse(texts: pd.Series, decimal: DecimalMark) -> tuple[Any, Any]:
     values = texts.where(texts.str.fullmatch(PLAIN_NUMBER)).astype("float64")
     values = values.mask(texts.str.fullmatch(INFINITE), np.inf)
     if (is_hexadecimal := texts.str.fullmatch(HEXADECIMAL).to_numpy(bool)).any():
-        values[is_hexadecimal] = [float(int(text, 16)) for text in texts[is_hexadecimal]]
+        values[is_hexadecimal] = np.array([float(int(text, 16)) for text in texts[is_hexadecimal]])
     return values.mask(is_percent, values / 100).to_numpy(), is_filled.to_numpy(bool)
 
 
