@@ -50,7 +50,9 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         tab = "'\\t'" in (error.problem or "")
-        raise InputError(f"{source}{line}: {'a tab; YAML takes spaces only' if tab else error.problem}") from None
+        remedy = "" if "duplicate" in (error.problem or "") else "; write lines of `key: value`, with plain spaces"
+        problem = "a tab; YAML takes spaces only" if tab else f"{error.problem}{remedy}"
+        raise InputError(f"{source}{line}: {problem}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not UTF-8 text ({str(error).splitlines()[0]})") from None
     except RecursionError:

@@ -125,6 +125,8 @@ def reference():
         "## Scenario keys\n\nKeys and names may be in any letter case, and one value may stand for a list.\n",
         keys("Top level", scenario.Scenario),
         *(keys(name.lower(), getattr(scenario, name)) for name in ("Mobility", "Radio", "Traffic")),
+        keys("mobility.columns", scenario.TrackColumns),
+        keys("mobility.units", scenario.TrackUnits),
         keys("aodv", Aodv),
         keys("An entry of attacks", scenario.AttackSpec),
         "## Experiment keys\n",

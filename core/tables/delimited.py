@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..errors import InputError
+from ..errors import InputError, NeedsOption
 from .headers import COMMENT, OPENING_LINES, Wanted, header_rows, named, no_header, same_name, uncommented
 
 SEPARATORS = ",;\t|"
@@ -25,7 +25,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str, numbers_but: Colle
     with path.open(encoding=encoding) as file:
         lines = [line.lstrip("\ufeff") for _, line in zip(range(OPENING_LINES), file, strict=False)]
     if any("\0" in line for line in lines):
-        raise UnicodeError
+        raise NeedsOption("it holds NUL bytes", "If it is UTF-16 text, add --encoding utf-16-le", "save it as UTF-8")
     is_zeek = bool(lines) and lines[0].startswith("#separator")
     separator, first, cells = _layout([_with_tabs(line) for line in lines] if is_zeek else lines, wanted)
     if len(cells) > MAX_COLUMNS:
