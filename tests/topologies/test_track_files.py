@@ -126,7 +126,7 @@ def test_one_line_says_what_was_read(read, content, keys, said):
         ("t,lat,lon\n0,470000000,80000000\n9,470001000,80000000\n", {}, "mobility.units.latitude: deg_e7"),
         ("t,lat,lon,alt\n0,470000000,8,900\n9,470001000,8,900\n", {"units": {"latitude": "degE7"}}, "mobility.units.z"),
         ("t,lat,lon\n0,47,8\n9,47.001,8\n", {"units": {"latitude": "deg_e7"}}, "remove `mobility.units.latitude`"),
-        ("t,x,y\n0,0,0\n5,(1.5),1\n9,1,1\n", {}, "row 2: .* in 'x' is not a plain number"),
+        ("t,x,y\n0,0,0\n5,about 1.5,1\n9,1,1\n", {}, "row 2: .* in 'x' is not a plain number"),
         ("t,x,y,z(fathoms)\n0,0,0,1\n9,1,1,1\n", {}, "mobility.units.z"),
         ("t,x,y\n0,0,0\n9,1,1\n", {"columns": {"z": "height"}}, "mobility.columns.z: unknown column"),
         ("when,x,y\n0,0,0\n9,1,1\n", {}, "mobility.columns"),
