@@ -71,7 +71,7 @@ def plain() -> None:
     for number, duration in ((0, 5), (0, 100), (1, 100), (2, 100)):  # the first only compiles
         short = scenario.changed({"duration": duration})
         topology = build_topology(short, number)
-        flows = [float(value) for flow in topology.flows for value in flow]
+        flows = [float(value) for flow in topology.flows for value in flow[:3]]
         began = time.process_time()
         delivered = cppyy.gbl.plain.Fly(short.nodes, topology.flights.ravel(), duration, flows)
         between = time.process_time()

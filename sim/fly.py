@@ -40,7 +40,7 @@ def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     began = time.thread_time()
     with _simulation(spec, engine) as simulation:
         simulation.run()
-        attackers, sent, actions = list(simulation.attackers), simulation.packets_sent, simulation.actions
+        attackers, sent, actions = list(simulation.attackers), simulation.packet_classes, simulation.actions
     return run_files(spec, simulation.topology, attackers, simulation.collector, sent, actions, began)
 
 

@@ -29,7 +29,12 @@ Hook = Callable[[HookCall], tuple[int, int]]
 
 
 class Network(ABC):
-    """802.11b and AODV among `size` flying nodes. Times are integer nanoseconds unless named otherwise."""
+    """802.11b and AODV among `size` flying nodes. Times are integer nanoseconds unless named otherwise.
+
+    In a second in which the topology says that a node is down, nobody hears it and it hears nobody. Its AODV runs on
+    into the void, which the collector ignores. When it goes down and when it returns, it forgets all but its sequence
+    number.
+    """
 
     size: int
     hook: Hook
@@ -43,7 +48,7 @@ class Network(ABC):
         """Choose which of a node's arrivals go to `hook`."""
 
     @abstractmethod
-    def send_data(self, node: int, destination: int, packet_id: int) -> None: ...
+    def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None: ...
 
     @abstractmethod
     def send_request(self, node: int, destination: int, ttl: int) -> None: ...

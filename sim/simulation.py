@@ -30,12 +30,13 @@ class Simulation:
             raise ValueError(f"the topology has {topology.flights.shape[1]} nodes, the scenario {scenario.nodes}")
         # Attacked runs draw the same numbers as their clean twin until the attack begins.
         rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
-        self.network: Network = NETWORKS[engine](scenario, topology.flights, rng)
+        self.network: Network = NETWORKS[engine](scenario, topology, rng)
         self.attackers: dict[int, Attacker] = {}
-        packet_rate = len(topology.flows) * scenario.traffic.packets_per_second
+        packet_rate = sum(scenario.traffic_classes[flow.traffic_class].packets_per_second for flow in topology.flows)
         self.env = Clock(self.network, lambda call: self.attackers[call.node].judge(call), packet_rate)
-        self.packets_sent = 0
-        self.collector = Collector(scenario)
+        self.packet_classes: list[int] = []
+        """The traffic class of each data packet so far. A packet's id is its position, counted from 1."""
+        self.collector = Collector(scenario, topology)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
         self._own += [self._collect()] if collect else []
         processes = [self.env.process(generator) for generator in self._own]
@@ -59,11 +60,16 @@ class Simulation:
         schedule = schedule or AttackSpec(type=attack.name)
         self.attackers[node] = Attacker(node, attack, schedule, self.network, self.env, rng)
 
-    def send_data(self, source: int, destination: int) -> None:
+    def send_data(self, source: int, destination: int, traffic_class: int = 0) -> None:
         """Hand one packet to `source`. It counts towards the delivery ratio."""
         self._check_nodes(source, destination)
-        self.packets_sent += 1
-        self.network.send_data(source, destination, self.packets_sent)
+        self.packet_classes.append(traffic_class)
+        size = self.scenario.traffic_classes[traffic_class].packet_size
+        self.network.send_data(source, destination, self.packets_sent, size)
+
+    @property
+    def packets_sent(self) -> int:
+        return len(self.packet_classes)
 
     def run(self) -> Self:
         """Fly to the end of the scenario's duration."""
@@ -86,9 +92,11 @@ class Simulation:
             raise ValueError(f"expected different nodes from 0 to {self.network.size - 1}, not {nodes}")
 
     def _send(self, flow: Flow, number: int) -> Process:
-        source, destination, start = flow
+        source, destination, start, traffic_class = flow
         self._check_nodes(source, destination)
-        traffic, timeout, send = self.scenario.traffic, self.env.timeout, self.network.send_data
+        traffic, timeout, send = self.scenario.traffic_classes[traffic_class], self.env.timeout, self.network.send_data
+        size, classes, is_down = traffic.packet_size, self.packet_classes, self.topology.is_down[:, source].tolist()
+        never_fails = not any(is_down)
         interval, rng = (
             1 / traffic.packets_per_second,
             random_stream(self.scenario, self.topology.number, Draw.PAUSES, number),
@@ -97,8 +105,9 @@ class Simulation:
         while True:
             packets = math.ceil(rng.exponential(traffic.on_for) / interval) if traffic.off_for else sys.maxsize
             for _ in range(packets):
-                self.packets_sent += 1
-                send(source, destination, self.packets_sent)
+                if never_fails or not is_down[int(self.env.now)]:
+                    classes.append(traffic_class)
+                    send(source, destination, len(classes), size)
                 yield timeout(interval)
             yield timeout(rng.exponential(traffic.off_for))
 

@@ -5,16 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fanetlab.attacks import Attack
 from fanetlab.collectors.measuring import observations
 from fanetlab.experiments.jobs.workers import Failure
 from fanetlab.sim import Simulation
 from fanetlab.topologies import AttackSpec, Scenario, Topology
+from fanetlab.topologies.faults import Fault
 
 KINDS = ("DATA", "RREQ", "RREP", "RERR", "RREP_ACK", "HELLO", "ICMP")
 ACTIONS = ("CREATED", "SENT", "FORWARDED", "RECEIVED", "OVERHEARD", "DROPPED")
 CHAIN = [(0, 0), (2, 0), (4, 0), (6, 0)]
 FAR_AWAY = (50, 0)
 NO_HELLO = {"enable_hello": False}
+
+
+class Beacon(Attack):
+    """Broadcasts a request for the last node, which is far away,, every 10 ms."""
+
+    offset_us: float = 0
+
+    def run(self, node):
+        yield node.wait(0.1 + self.offset_us * 1e-6)
+        while True:
+            node.send_route_request(node.others[-1], ttl=1)
+            yield node.wait(0.01)
 
 
 @dataclass
@@ -34,14 +48,17 @@ class Flight:
         return np.bincount(self.entries(action, kind).node, minlength=self.counts.shape[1]).tolist()
 
 
-def fly(engine, places_km, *, duration=5, moves=(), packets=(), attackers=None, schedule=None, **keys):
-    """`moves` are (second, node, place): it is there a second later. `packets` are (time, source, destination)."""
+def fly(engine, places_km, *, duration=5, moves=(), packets=(), attackers=None, schedule=None, faults=(), **keys):
+    """`moves` are (second, node, place): it is there a second later. `packets` are (time, source, destination).
+
+    `faults` are (node, first second down, second back).
+    """
     flights = np.zeros((int(duration) + 1, len(places_km), 3))
     flights[:, :, :2] = np.array(places_km) * 1000
     for second, node, place in moves:
         flights[second + 1 :, node, :2] = np.array(place) * 1000
     scenario = Scenario(uavs=len(places_km) - 1, duration=duration, **keys)
-    with Simulation(scenario, Topology(flights), engine) as simulation:
+    with Simulation(scenario, Topology(flights, faults=tuple(Fault(*fault) for fault in faults)), engine) as simulation:
         logs, take_log = [], simulation.network.take_log
 
         def keep_log():

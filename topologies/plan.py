@@ -161,7 +161,7 @@ def _check_attackers(scenario: Scenario) -> None:
             ) from None
         if attack.start >= scenario.window_ends[-1]:
             raise InputError(f"attacks: {attack.name} starts at {attack.start:g} s, after the last window has ended")
-    eligible = max(0, scenario.uavs - scenario.traffic.endpoints)
+    eligible = scenario.eligible_count
     for ratio in scenario.attacker_ratios if scenario.attacks else ():
         count = scenario.attacker_count(ratio)
         if count == 0:
@@ -174,5 +174,6 @@ def _check_attackers(scenario: Scenario) -> None:
         if count > eligible:
             raise InputError(
                 f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs is {count} attackers, but only {eligible} "
-                "are eligible, as the others are ends of flows; lower the ratio or traffic.connections"
+                "are eligible, as the others are ends of flows; "
+                "lower the ratio or the number of flows, or set `attackers: any`"
             )

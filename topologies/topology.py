@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .faults import Fault, draw_faults
+from .flows import Flow, draw_flows
 from .mobility.gauss_markov import gauss_markov
 from .mobility.track_files import read_recording
 from .mobility.tracks import Track, replay, scatter
@@ -18,7 +20,6 @@ from .scenario.schema import Scenario
 
 MODELS = {"gauss_markov": gauss_markov, "random_waypoint": random_waypoint, "formation": formation}
 FINGERPRINT_SECONDS = 10
-FIRST_PACKET_S = 1.0
 
 
 class Draw(IntEnum):
@@ -29,17 +30,12 @@ class Draw(IntEnum):
     NETWORK = 2
     ATTACKER = 3
     PAUSES = 4
+    ELIGIBLE = 5
+    FAULTS = 6
 
 
 def random_stream(scenario: Scenario, number: int, draw: Draw, *keys: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(scenario.seed, spawn_key=(number, draw, *keys)))
-
-
-class Flow(NamedTuple):
-    source: int
-    destination: int
-    start: float
-    """Second of the first packet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +48,15 @@ class Topology:
     eligible: tuple[int, ...] = ()
     """The UAVs that may attack. A run's attackers are the first few, so the sets are nested."""
     number: int = 0
+    faults: tuple[Fault, ...] = ()
+
+    @cached_property
+    def is_down(self) -> NDArray[np.bool_]:
+        """By second and node."""
+        is_down = np.zeros(self.flights.shape[:2], bool)
+        for node, start, end in self.faults:
+            is_down[start : int(min(end, len(is_down))), node] = True
+        return is_down
 
     @property
     def fingerprint(self) -> str:
@@ -82,23 +87,15 @@ def build_topology(scenario: Scenario, number: int, tracks: Sequence[Track] = ()
     else:
         flights[:, 1:], flights[:, 0] = replay(scenario, tracks or recorded_tracks(scenario), seconds)
 
-    traffic, rng = scenario.traffic, random_stream(scenario, number, Draw.FLOWS)
+    rng = random_stream(scenario, number, Draw.FLOWS)
     shuffled: list[int] = (rng.permutation(scenario.uavs) + 1).tolist()
-    endpoints = _endpoints(shuffled, traffic.connections, traffic.ground_flows, rng)
-    starts = FIRST_PACKET_S + rng.uniform(0, 1 / traffic.packets_per_second, len(endpoints))
-    flows = tuple(Flow(*ends, start) for ends, start in zip(endpoints, starts.tolist(), strict=True))
-    # Attackers come from the far end, so that more flows leave the smaller sets as they were.
-    return Topology(flights, flows, tuple(reversed(shuffled[traffic.endpoints :])), number)
-
-
-def _endpoints(shuffled: list[int], flows: int, to_ground: int, rng: np.random.Generator) -> list[tuple[int, int]]:
-    """No UAV serves two flows until all serve one."""
-    unused, pairs = shuffled[::-1], []
-    for flow in range(flows):
-        source = unused.pop() if unused else int(rng.choice(shuffled))
-        if flow < to_ground:
-            pairs.append((source, 0))
-        else:
-            destination = unused.pop() if unused else int(rng.choice([n for n in shuffled if n != source]))
-            pairs.append((source, destination))
-    return pairs
+    flows = draw_flows(scenario, shuffled, rng)
+    # Relays come from the far end, so that more flows leave the smaller sets of attackers as they were.
+    eligible = shuffled[::-1][: scenario.eligible_count]
+    if scenario.attackers == "any":
+        eligible = (random_stream(scenario, number, Draw.ELIGIBLE).permutation(scenario.uavs) + 1).tolist()
+    faults: list[Fault] = []
+    if scenario.faults:
+        for uav in range(1, scenario.nodes):
+            faults += draw_faults(scenario.faults, uav, seconds, random_stream(scenario, number, Draw.FAULTS, uav))
+    return Topology(flights, flows, tuple(eligible), number, tuple(faults))

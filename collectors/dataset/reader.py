@@ -123,7 +123,8 @@ class Dataset:
         """The table `name`, or only some of its columns or runs."""
         import pyarrow as pa
 
-        return pa.concat_tables(self.part(name, run, columns) for run in runs or self.parts_of(name)).to_pandas()
+        parts = [self.part(name, run, columns) for run in runs or self.parts_of(name)]
+        return pa.concat_tables(parts, promote_options="default").to_pandas()  # a sweep may change the traffic classes
 
     @property
     def tables(self) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ def run_files(
     topology: Topology,
     attackers: Sequence[int],
     collector: Collector,
-    packets_sent: int,
+    packet_classes: Sequence[int],
     actions: Mapping[str, int],
     began_cpu_s: float,
 ) -> dict[str, bytes]:
@@ -38,22 +38,31 @@ def run_files(
     grid = {"node": np.tile(nodes, len(ends)), "time": np.repeat(ends, len(nodes))}
     under_attack, phase = label_windows(spec.scenario, spec.attack)
     link_times, links = collector.links
-    counts = collector.counts.ravel()
+    # A node that is down when a window ends reports nothing of it.
+    reports = ~topology.is_down[ends.astype(int)].ravel() if topology.faults else slice(None)
+    if topology.faults:
+        is_reported = ~topology.is_down[link_times.astype(int), links["node"]]
+        link_times, links = link_times[is_reported], links[is_reported]
+    counts = collector.counts.ravel()[reports]
 
     tables = {
         "links": {"run": spec.name, "topology": spec.topology}
         | {"node": links["node"], "neighbour": links["neighbour"], "time": link_times}
         | {name: links[name] for name in LINK_FEATURE_NAMES},
         "windows": of_run
-        | grid
+        | {name: column[reports] for name, column in grid.items()}
         | {name: counts[name] for name in FEATURE_NAMES}
         | {
-            "under_attack": np.repeat(under_attack, len(nodes)),
-            "is_attacker": np.isin(grid["node"], attackers),
-            "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes)), PHASES),
+            "under_attack": np.repeat(under_attack, len(nodes))[reports],
+            "is_attacker": np.isin(grid["node"], attackers)[reports],
+            "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes))[reports], PHASES),
         }
         | swept,
-        "runs": of_run | _summary(spec, topology, attackers, collector, packets_sent) | dict(actions) | swept,
+        "runs": of_run
+        | _summary(spec, topology, attackers, collector, len(packet_classes))
+        | dict(actions)
+        | _by_class(spec, collector, packet_classes)
+        | swept,
     }
     if not spec.attack:
         hops = hops_to_ground(topology, spec.scenario.radio.range, collector.window_ends)
@@ -64,6 +73,12 @@ def run_files(
             "flow_destinations": _node_list([flow.destination for flow in topology.flows]),
             "reachable_share": float(np.isfinite(hops[:, 1:]).mean()),
         }
+        if spec.scenario.faults:
+            tables["topologies"] |= {
+                "fault_nodes": _node_list([fault.node for fault in topology.faults]),
+                "fault_starts_s": pa.array([[fault.start for fault in topology.faults]], pa.list_(pa.float64())),
+                "fault_ends_s": pa.array([[fault.end for fault in topology.faults]], pa.list_(pa.float64())),
+            }
     summary = tables.pop("runs")
     files = {name: _parquet(columns) for name, columns in tables.items()}
     return files | {"runs": _parquet(summary, {"cpu_seconds": str(time.thread_time() - began_cpu_s)})}
@@ -86,6 +101,18 @@ def _summary(
         "attack_start_s": attack.start if attack else None,
         "attack_stop_s": attack.stop if attack else None,
     }
+
+
+def _by_class(spec: RunSpec, collector: Collector, packet_classes: Sequence[int]) -> dict[str, Any]:
+    if not isinstance(classes := spec.scenario.traffic, tuple):
+        return {}
+    of_packet, delays, columns = np.array(packet_classes, np.intp), collector.delays_s, {}
+    of_delivered = of_packet[collector.delivered - 1]
+    for number, own in enumerate(classes):
+        sent, arrived = np.count_nonzero(of_packet == number), delays[of_delivered == number]
+        columns[f"delivery_ratio_{own.name}"] = len(arrived) / int(sent) if sent else None
+        columns[f"mean_delay_s_{own.name}"] = float(arrived.mean()) if len(arrived) else None
+    return columns
 
 
 def _node_list(nodes: Sequence[int]) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.jit.runtime import bind
-from ...topologies import Scenario
+from ...topologies import Scenario, Topology
 from .observations import nanoseconds
 from .tally import LINK, Tally, close_window, reduce
 
@@ -15,7 +15,7 @@ from .tally import LINK, Tally, close_window, reduce
 class Collector:
     """Call `observe` at each of `snapshot_times`, in order."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, topology: Topology) -> None:
         nodes = scenario.nodes
         pairs = (nodes, nodes)
         self.window_ends = scenario.window_ends
@@ -31,6 +31,8 @@ class Collector:
             open_links=nodes * nodes,
             closed_links=nodes * nodes,
         )
+        if topology.faults:
+            self._tally.is_down = topology.is_down
         self._tally.cursor.delete_period = scenario.aodv.resolved()["delete_period"]
         self._reduce, self._close_window = bind(reduce, self._tally), bind(close_window, self._tally)
         self._snapshots = 0
@@ -71,6 +73,11 @@ class Collector:
         """End-to-end delay of each packet that was delivered."""
         arrived = self._tally.deliveries[self._tally.deliveries["delivered"] > 0]
         return (arrived["delivered"] - arrived["created"]) / 1e9
+
+    @property
+    def delivered(self) -> NDArray[np.intp]:
+        """The ids of those packets."""
+        return np.flatnonzero(self._tally.deliveries["delivered"])
 
     @property
     def control_packets(self) -> int:

@@ -25,6 +25,7 @@ from .observations import (
     RREP,
     RREQ,
     SEARCHING,
+    SECOND,
     SENT,
     VALID,
     route_state,
@@ -43,6 +44,7 @@ class Tally(Tables):
     log = table(LOG_ENTRY)
     routes = table(ROUTE, 2)
     neighbours = table(np.int64, 2)
+    is_down = table(np.bool_, 2)  # by second and node; empty if none ever is
     counts = table(COUNTS, 2)  # by window and node
     memory = table(MEMORY, 2)  # the previous snapshot
     asked_sequence = table(np.uint32, 2)
@@ -57,6 +59,8 @@ def reduce(tally: Tally, now: int) -> None:
     """Add the log, and the tables as they stand at `now`, to the current window."""
     for position in range(len(tally.log)):
         entry = tally.log[position]
+        if len(tally.is_down) and tally.is_down[entry.time // SECOND, entry.node]:
+            continue
         if entry.kind == DATA:
             count_data(tally, entry)
         elif entry.kind == ICMP or entry.action in (DROPPED, OVERHEARD):
@@ -66,7 +70,10 @@ def reduce(tally: Tally, now: int) -> None:
         else:
             count_control_sent(tally, entry)
     for node in range(len(tally.routes)):
-        compare_snapshot(tally, node, now)
+        if len(tally.is_down) and tally.is_down[now // SECOND, node]:
+            forget_snapshot(tally, node)
+        else:
+            compare_snapshot(tally, node, now)
 
 
 def close_window(tally: Tally) -> int:
@@ -184,6 +191,13 @@ def count_control_sent(tally: Tally, entry: Record) -> None:
     if entry.kind == RREQ:
         counts.rreq_sent += 1
         tally.memory[entry.node, entry.destination].asked = True
+
+
+@compiled
+def forget_snapshot(tally: Tally, node: int) -> None:
+    for other in range(len(tally.routes)):
+        before = tally.memory[node, other]
+        before.state, before.neighbour, before.asked = ABSENT, False, False
 
 
 @compiled

@@ -21,8 +21,8 @@ def start(net: Net) -> bool:
     return net.status.short_of_room
 
 
-def send_data(net: Net, node: int, destination: int, packet_id: int) -> bool:
-    packet = new_packet(net, DATA, node, destination, DEFAULT_TTL, net.phy.packet_size)
+def send_data(net: Net, node: int, destination: int, packet_id: int, size: int) -> bool:
+    packet = new_packet(net, DATA, node, destination, DEFAULT_TTL, size)
     net.packets[packet].sequence = packet_id
     log(net, CREATED, node, NOBODY, packet)
     send(net, node, packet)

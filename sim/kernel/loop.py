@@ -5,6 +5,7 @@ from ...core.jit.runtime import compiled
 from .aodv.discovery import hold_and_search, originate_request, request_timeout
 from .aodv.forwarding import receive
 from .aodv.neighbours import hello_timer, lose_link, neighbour_timer
+from .aodv.reboot import reboot_as_due
 from .aodv.route_table import look_up
 from .aodv.sending import send
 from .core import events as on
@@ -13,6 +14,7 @@ from .core.flight import begin_legs
 from .core.packets import copy_packet, discard, log
 from .core.pools import free_packet, mark_seen
 from .core.state import Net
+from .wifi.fading import settle_interference
 from .wifi.mac import access_medium, await_ack_in_vain, end_ack, miss_ack, release_medium, remove_head, send_ack
 from .wifi.radio import SIFS, decodes, sense_busy
 
@@ -68,6 +70,7 @@ def dispatch(net: Net, kind: int, node: int, subject: int) -> None:
     elif kind == on.REQUEST_TIMEOUT:
         request_timeout(net, node, subject)
     else:
+        reboot_as_due(net)
         begin_legs(net)
 
 
@@ -77,6 +80,8 @@ def end_frame(net: Net, sender: int) -> None:
     radio, end, answered = net.radios[sender], net.status.now, False
     packet = radio.queue_head
     frame = net.packets[packet]
+    if net.phy.half_exponent:
+        settle_interference(net, sender)
     for row in range(radio.audience):
         reception = net.audiences[sender, row]
         node, net.status.now = reception.node, end + reception.delay

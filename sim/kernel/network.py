@@ -8,21 +8,41 @@ from numpy.typing import NDArray
 
 from ...collectors.measuring.observations import NOBODY, nanoseconds
 from ...core.jit.runtime import bind
-from ...topologies import Scenario
+from ...topologies import Radio, Scenario, Topology
 from ..network import HookCall, Network
 from . import commands, loop
 from .core.events import VACANT
 from .core.pools import CELL_RESERVE
 from .core.state import MICROSECOND, STATUS, Net
-from .wifi.bit_errors import hazards
+from .wifi.bit_errors import hazards, sinr_hazards
+from .wifi.fading import CLEAR_SINR, WEAKEST
 from .wifi.mac import QUEUE_LIMIT
 
+FADES = 2**15
+"""Drawn once per run; each frame takes a stretch of them."""
+SENSED_TOGETHER = 4
+"""A frame is looked for where this many like it would add up to a busy medium."""
+FRAMES_PER_NODE = 16
+"""Enough to remember all that overlap the longest frame."""
 _NOW, _NODE, _PACKET, _LOGGED = map(list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "logged"))
 _SHOWN_TO_HOOKS = [name for name in HookCall._fields if name not in ("now", "node")]
 
 
+def _add_fading(net: Net, radio: Radio, rng: np.random.Generator) -> None:
+    size, phy = len(net.radios), net.phy
+    gains = rng.gamma(m, 1 / m, FADES + size) if (m := radio.nakagami_m) else np.ones(1 + size)
+    net.fades = radio.range**2 * np.minimum(gains, radio.largest_gain) ** (2 / radio.exponent)
+    phy.range = max(radio.reach, radio.range * SENSED_TOGETHER ** (1 / radio.exponent))
+    phy.horizon, phy.half_exponent, phy.faintest = radio.horizon, radio.exponent / 2, WEAKEST ** (2 / radio.exponent)
+    net.sinr_hazards = sinr_hazards(radio.rate_mbps, CLEAR_SINR)
+    frames = 2 ** (FRAMES_PER_NODE * size).bit_length()
+    for name in ("frames", "overlapping", "signals"):
+        net.grow(name, frames)
+
+
 class SimpyNetwork(Network):
-    def __init__(self, scenario: Scenario, flights: NDArray[np.float64], rng: np.random.Generator) -> None:
+    def __init__(self, scenario: Scenario, topology: Topology, rng: np.random.Generator) -> None:
+        flights = topology.flights
         size = self.size = flights.shape[1]
         shapes: dict[str, Any] = dict.fromkeys(("legs", "radios", "routers", "in_range"), size)
         shapes |= dict.fromkeys(("nearby", "audiences", "routes", "neighbours", "retry_at"), (size, size))
@@ -31,7 +51,9 @@ class SimpyNetwork(Network):
         net.routes["next_hop"] = NOBODY
         net.hazards = hazards(scenario.radio.rate_mbps)
         net.phy.range, net.phy.rate_mbps = scenario.radio.range, scenario.radio.rate_mbps
-        net.phy.slot, net.phy.packet_size = scenario.radio.slot_us * MICROSECOND, scenario.traffic.packet_size
+        net.phy.slot, net.is_down = scenario.radio.slot_us * MICROSECOND, topology.is_down
+        if scenario.radio.model == "log_distance":
+            _add_fading(net, scenario.radio, rng)
         for name, value in scenario.aodv.resolved().items():
             net.aodv[name] = value
         net.status.reserve = 8 * size + 2 * (QUEUE_LIMIT + scenario.aodv.max_queue_len)
@@ -62,8 +84,8 @@ class SimpyNetwork(Network):
     def set_hooks(self, node: int, requests: bool, data: bool) -> None:
         self._net.routers[node].hooks = requests * loop.REQUEST_HOOK + data * loop.DATA_HOOK
 
-    def send_data(self, node: int, destination: int, packet_id: int) -> None:
-        if self._send_data(node, destination, packet_id):
+    def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
+        if self._send_data(node, destination, packet_id, size):
             self._make_room()
 
     def send_request(self, node: int, destination: int, ttl: int) -> None:

@@ -1,5 +1,6 @@
 """The `ns3` engine's network."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from ...attacks import Verdict
 from ...collectors.measuring.observations import LOG_ENTRY, ROUTE, nanoseconds
-from ...topologies import Aodv, Scenario
+from ...topologies import Aodv, Scenario, Topology
+from ...topologies.scenario.radio import DETECTION_DBM
 from ..network import HookCall, Network
 from .loader import load_bridge
 
+TRANSMIT_DBM = 16.0206  # ns-3's default
 SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRateLimit"}
 
 
@@ -21,25 +24,30 @@ class Ns3Network(Network):
     def __init__(
         self,
         scenario: Scenario,
-        flights: NDArray[np.float64],
+        topology: Topology,
         rng: np.random.Generator,
         bridge: Callable[[], Any] = load_bridge,
     ) -> None:
+        flights, radio = topology.flights, scenario.radio
         size = self.size = flights.shape[1]
+        self._is_down = np.ascontiguousarray(topology.is_down)
         self._flights = np.ascontiguousarray(flights, np.float64).ravel()
         self._routes, self._neighbours = np.zeros((size, size), ROUTE), np.zeros((size, size), np.int64)
         self._reply_ttl = scenario.aodv.net_diameter
         self._until = 0
         self._failure: BaseException | None = None
         seed, run = rng.integers(1, 2**31, 2).tolist()
-        swarm = self._swarm = bridge().Swarm(size, self._flights, len(flights), seed, run)
+        swarm = self._swarm = bridge().Swarm(size, self._flights, self._is_down.ctypes.data, len(flights), seed, run)
         for name, value in scenario.aodv.resolved().items():
             is_time = Aodv.model_fields[name].annotation not in (int, bool)
             attribute = SPELT_OTHERWISE.get(name, name.title().replace("_", ""))
             swarm.SetAodvAttribute(attribute, f"{value}ns" if is_time else str(value))
         swarm.hook = self._judge = self._call_hook  # cppyy keeps no reference of its own
-        mode = f"DsssRate{scenario.radio.rate_mbps:g}Mbps".replace(".", "_")
-        swarm.Build(scenario.radio.range, mode, scenario.radio.slot_us, scenario.traffic.packet_size)
+        mode = f"DsssRate{radio.rate_mbps:g}Mbps".replace(".", "_")
+        if radio.model == "log_distance":
+            loss_at_1_m = TRANSMIT_DBM - DETECTION_DBM - 10 * radio.exponent * math.log10(radio.range)
+            swarm.UseLogDistance(radio.exponent, loss_at_1_m, radio.nakagami_m or 0.0)
+        swarm.Build(radio.horizon, mode, radio.slot_us)
         # Nodes start up in ns-3's first events, and must have before anything is sent.
         self.advance(0)
         self.advance(0)
@@ -70,8 +78,8 @@ class Ns3Network(Network):
     def set_hooks(self, node: int, requests: bool, data: bool) -> None:
         self._swarm.SetHooks(node, requests, data)
 
-    def send_data(self, node: int, destination: int, packet_id: int) -> None:
-        self._swarm.SendData(node, destination, packet_id)
+    def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
+        self._swarm.SendData(node, destination, packet_id, size)
 
     def send_request(self, node: int, destination: int, ttl: int) -> None:
         self._swarm.SendRequest(node, destination, ttl)

@@ -129,6 +129,16 @@ class Router : public aodv::RoutingProtocol
         }
     }
 
+    // As after a reboot. The entries for broadcast and loopback stay.
+    void Forget()
+    {
+        std::erase_if(this->*Reach(Table{}).*Reach(TableEntries{}),
+                      [](const auto& entry) { return NodeAt(entry.first.Get()) != NOBODY; });
+        (this->*Reach(Neighbours{})).Clear();
+        (this->*Reach(Searches{})).clear();
+        (this->*Reach(Buffer{}).*Reach(BufferEntries{})).clear();
+    }
+
     // ns-3 copies these three timers into its helpers before any attribute is set.
     void ApplyTimers()
     {

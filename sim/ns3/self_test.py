@@ -8,7 +8,7 @@ import numpy as np
 from ...attacks import Verdict
 from ...collectors.measuring.observations import DATA, RECEIVED, SECOND
 from ...core import InputError
-from ...topologies import Scenario
+from ...topologies import Scenario, Topology
 from .loader import load_untested_bridge
 from .network import Ns3Network
 
@@ -16,13 +16,13 @@ from .network import Ns3Network
 def fly_along_a_chain() -> None:
     flights = np.zeros((4, 3, 3))
     flights[:, :, 0] = (0, 2000, 4000)
-    network = Ns3Network(Scenario(uavs=2), flights, np.random.default_rng(0), load_untested_bridge)
+    network = Ns3Network(Scenario(uavs=2), Topology(flights), np.random.default_rng(0), load_untested_bridge)
     network.hook = lambda _: (Verdict.PASS, 3 * SECOND)
     network.set_hooks(1, requests=True, data=True)
     network.send_request(2, 1, 1)
     network.send_reply(2, 1, 1, 2, 0, 0, 1)
     network.send_error(2, [0])
-    network.send_data(0, 2, 1)
+    network.send_data(0, 2, 1, 512)
     network.advance(3 * SECOND)
     log = network.take_log()
     network.tables()

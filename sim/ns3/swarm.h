@@ -30,9 +30,9 @@ class Swarm
     // Takes (now, node, kind, sender, origin, destination, sequence, hops) and returns a verdict.
     std::function<int(long, int, int, int, int, int, long, int)> hook;
 
-    // `flights` holds x, y, z by second and node, and must outlive the swarm.
-    Swarm(int size, const double* flights, int seconds, unsigned seed, unsigned long run)
-        : m_members(size), m_flights(flights), m_seconds(seconds)
+    // `flights` holds x, y, z and `isDown` a flag, both by second and node. They must outlive the swarm.
+    Swarm(int size, const double* flights, uintptr_t isDown, int seconds, unsigned seed, unsigned long run)
+        : m_members(size), m_flights(flights), m_isDown(reinterpret_cast<const bool*>(isDown)), m_seconds(seconds)
     {
         RngSeedManager::SetSeed(seed);
         RngSeedManager::SetRun(run);
@@ -49,12 +49,28 @@ class Swarm
         m_aodvAttributes.emplace_back(name, value);
     }
 
-    void Build(double range, const std::string& mode, int slotMicroseconds, int packetSize)
+    // Without this the radio is a disc. A `nakagamiM` of 0 means no fading.
+    void UseLogDistance(double exponent, double lossAtOneMetre, double nakagamiM)
     {
-        m_range = range;
-        m_payload.resize(packetSize);
-        auto loss = CreateObject<RangePropagationLossModel>();
-        loss->SetAttribute("MaxRange", DoubleValue(range));
+        auto loss = CreateObject<LogDistancePropagationLossModel>();
+        loss->SetPathLossExponent(exponent);
+        loss->SetReference(1, lossAtOneMetre);
+        if (nakagamiM > 0)
+        {
+            const DoubleValue m(nakagamiM);
+            loss->SetNext(CreateObjectWithAttributes<NakagamiPropagationLossModel>("m0", m, "m1", m, "m2", m));
+        }
+        m_loss = loss;
+    }
+
+    // Beyond `horizon` a frame has no effect.
+    void Build(double horizon, const std::string& mode, int slotMicroseconds)
+    {
+        m_horizon = horizon;
+        if (!m_loss)
+        {
+            m_loss = CreateObjectWithAttributes<RangePropagationLossModel>("MaxRange", DoubleValue(horizon));
+        }
         auto delay = CreateObject<ConstantSpeedPropagationDelayModel>();
         delay->SetSpeed(3e8);
         WifiHelper wifi;
@@ -71,7 +87,7 @@ class Swarm
             auto node = CreateObject<Node>();
             node->AggregateObject(member.mobility = CreateObject<ConstantVelocityMobilityModel>());
             member.channel = CreateObject<YansWifiChannel>();
-            member.channel->SetPropagationLossModel(loss);
+            member.channel->SetPropagationLossModel(m_loss);
             member.channel->SetPropagationDelayModel(delay);
             phy.SetChannel(member.channel);
             member.device = DynamicCast<WifiNetDevice>(wifi.Install(phy, mac, node).Get(0));
@@ -90,6 +106,7 @@ class Swarm
     {
         Simulator::Destroy();
         m_members.clear();
+        m_loss = nullptr;
     }
 
     long Now() const { return Simulator::Now().GetNanoSeconds(); }
@@ -112,8 +129,9 @@ class Swarm
         m_members[node].router->hookData = data;
     }
 
-    void SendData(int node, int destination, unsigned id)
+    void SendData(int node, int destination, unsigned id, int size)
     {
+        m_payload.resize(size);
         for (int at = 0; at < 4; ++at)
         {
             m_payload[at] = id >> (24 - 8 * at);
@@ -197,8 +215,10 @@ class Swarm
     Observer m_observer;
     EventId m_stop;
     const double* m_flights;
+    const bool* m_isDown;
     int m_seconds;
-    double m_range;
+    Ptr<PropagationLossModel> m_loss;
+    double m_horizon;
 
     int Size() const { return m_members.size(); }
 
@@ -286,12 +306,13 @@ class Swarm
         }
     }
 
-    // Each radio sends on a channel of its own that lists who may come within range in this second.
+    // Each radio sends on a channel of its own that lists who may come within its horizon in this second.
     // A shared channel would schedule an event at every radio, only for it to ignore the frame.
     void BeginLegs(int second)
     {
         const auto* here = reinterpret_cast<const Vector*>(m_flights) + size_t(second) * Size();
         const auto* there = second + 1 < m_seconds ? here + Size() : here;
+        const bool* isDown = m_isDown + size_t(second) * Size();
         std::vector<double> speeds;
         for (int id = 0; id < Size(); ++id)
         {
@@ -301,12 +322,16 @@ class Swarm
             speeds.push_back((there[id] - here[id]).GetLength());
             auto& listeners = *member.channel.*Reach(Listeners{});
             listeners.clear();
+            if (second > 0 && isDown[id] != isDown[id - Size()])
+            {
+                member.router->Forget();
+            }
             for (int other = 0; other < id; ++other)
             {
                 const double x = here[id].x - here[other].x;
                 const double y = here[id].y - here[other].y;
-                const double reach = m_range + speeds[id] + speeds[other];
-                if (x * x + y * y <= reach * reach)
+                const double reach = m_horizon + speeds[id] + speeds[other];
+                if (x * x + y * y <= reach * reach && !isDown[id] && !isDown[other])
                 {
                     Member& near = m_members[other];
                     listeners.push_back(StaticCast<YansWifiPhy>(near.device->GetPhy()));

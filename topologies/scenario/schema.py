@@ -1,6 +1,5 @@
 """The scenario schema."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -18,7 +17,9 @@ from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
 from .own_classes import PluginList, with_classes_as_plugins
+from .radio import Radio
 from .track_keys import TrackColumns, TrackUnits
+from .traffic import AnyTraffic, Traffic, TrafficClass
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_NODE_SECONDS = 20_000_000
@@ -65,51 +66,15 @@ class Mobility(Section):
         return self.files, self.columns, self.units
 
 
-class Radio(Section):
-    """802.11b in ad hoc mode."""
+class Faults(Section):
+    """Failures that are no attacks. They are the same in a run and in its clean twin."""
 
-    range: Annotated[float, Field(gt=0, le=30_000)] = 3000.0
-    """Metres within which a frame is heard, and interferes."""
-    rate_mbps: float = 11.0
-    """1, 2, 5.5 or 11, for broadcast and unicast alike."""
-
-    @field_validator("rate_mbps")
-    @classmethod
-    def _is_dsss_rate(cls, rate: float) -> float:
-        if rate not in (1, 2, 5.5, 11):
-            raise ValueError(f"802.11b sends at 1, 2, 5.5 or 11 (got {rate:g})")
-        return rate
-
-    @property
-    def slot_us(self) -> int:
-        """802.11b's 20 µs, stretched past 3 km so that an ACK can return in time, as real radios do."""
-        return max(20, math.ceil(2 * self.range / 300))
-
-
-class Traffic(Section):
-    """UDP flows at a constant rate."""
-
-    connections: Annotated[int, Field(ge=0, le=2000)] = 10
-    """Number of flows."""
-    to_ground: Annotated[int, Field(ge=0)] = 2
-    """How many of them end at the ground station; at most all of them."""
-    packet_size: Annotated[int, Field(ge=4, le=2268)] = 512
-    """Payload in bytes."""
-    packets_per_second: Annotated[float, Field(ge=0.001, le=2000)] = 1.0
-    """Rate of each flow while it sends."""
-    on_for: Annotated[float, Field(ge=0.1)] = 10.0
-    """With `off_for`: the mean seconds for which a flow sends."""
-    off_for: Annotated[float, Field(ge=0)] = 0.0
-    """The mean seconds of its pauses. Both are exponential; 0 means no pauses."""
-
-    @property
-    def ground_flows(self) -> int:
-        return min(self.to_ground, self.connections)
-
-    @property
-    def endpoints(self) -> int:
-        """How many UAVs the flows take when none serves two."""
-        return 2 * self.connections - self.ground_flows
+    reboots_per_hour: Annotated[float, Field(ge=0, le=3600)] = 0.0
+    """Per UAV. A reboot empties its tables and buffers."""
+    outage: Annotated[int, Field(ge=1, le=86_400)] = 20
+    """Whole seconds for which a rebooting UAV is down."""
+    losses_per_hour: Annotated[float, Field(ge=0, le=3600)] = 0.0
+    """Per UAV: the rate at which it is lost for good."""
 
 
 class AttackSpec(Entry):
@@ -196,7 +161,8 @@ class Scenario(Section):
     """Seconds that are recorded, but neither trained on nor scored."""
     mobility: Mobility = Field(default_factory=Mobility)
     radio: Radio = Field(default_factory=Radio)
-    traffic: Traffic = Field(default_factory=Traffic)
+    traffic: AnyTraffic = Field(default_factory=Traffic)
+    faults: Faults | None = None
     aodv: Aodv = Field(default_factory=Aodv)
     attacks: Annotated[tuple[AttackSpec, ...], OneOrMany] = Field(
         default=("sinkhole", "blackhole", "flooding"), validate_default=True
@@ -206,6 +172,8 @@ class Scenario(Section):
         0.05, 0.10, 0.15, 0.20, 0.25,
     )  # fmt: skip
     """Shares of the UAVs that attack, such as 0.1 or 10%."""
+    attackers: Annotated[Literal["relays", "any"], AnyCase] = "relays"
+    """Who may attack: only UAVs that are no end of a flow, or any UAV, which then carries its own traffic too."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
     """Dotted keys and their values. Every combination is flown."""
     plugins: PluginList = ()
@@ -254,7 +222,25 @@ class Scenario(Section):
                 raise ValueError(f"attacks: {name!r} is listed twice; give each a `name` of its own")
         if self.attacks and not self.attacker_ratios:
             raise ValueError("attacker_ratios: give a ratio above 0, or `attacks: []` for clean runs only")
+        for own in self.traffic if isinstance(self.traffic, tuple) else ():
+            if own.count(self.uavs) > self.uavs and own.direction != "between_uavs":
+                raise ValueError(f"traffic.{own.name}.flows: {own.flows} is more than the {self.uavs} UAVs")
+            if (mbps := own.packet_size * own.packets_per_second * 8e-6) > self.radio.rate_mbps:
+                raise ValueError(
+                    f"traffic.{own.name}.packets_per_second: one flow would need {mbps:.3g} Mbit/s, "
+                    f"and radio.rate_mbps is {self.radio.rate_mbps:g}"
+                )
         return self
+
+    @property
+    def traffic_classes(self) -> tuple[Traffic | TrafficClass, ...]:
+        return self.traffic if isinstance(self.traffic, tuple) else (self.traffic,)
+
+    @property
+    def eligible_count(self) -> int:
+        """How many UAVs may attack."""
+        taken = sum(own.endpoints(self.uavs) for own in self.traffic_classes) if self.attackers == "relays" else 0
+        return max(0, self.uavs - taken)
 
     @property
     def nodes(self) -> int:

@@ -22,10 +22,11 @@ def begin_legs(net: Net) -> None:
             there[3 * node + 2] - leg.z,
         )
         leg.speed, leg.nearby = math.sqrt(leg.vx**2 + leg.vy**2 + leg.vz**2), 0
-        for other in range(node):
+        leg.is_down = net.is_down[second, node]
+        for other in range(0 if leg.is_down else node):
             far = legs[other]
             reach = net.phy.range + leg.speed + far.speed
-            if (leg.x - far.x) ** 2 + (leg.y - far.y) ** 2 <= reach**2:
+            if (leg.x - far.x) ** 2 + (leg.y - far.y) ** 2 <= reach**2 and not far.is_down:
                 net.nearby[node, leg.nearby], net.nearby[other, far.nearby] = other, node
                 leg.nearby += 1
                 far.nearby += 1
@@ -34,9 +35,9 @@ def begin_legs(net: Net) -> None:
 
 
 @inlined
-def distance(net: Net, node: int, other: int) -> float:
+def squared_distance(net: Net, node: int, other: int) -> float:
     a, b, elapsed = net.legs[node], net.legs[other], (net.status.now - net.status.leg_start) * 1e-9
     x = a.x - b.x + (a.vx - b.vx) * elapsed
     y = a.y - b.y + (a.vy - b.vy) * elapsed
     z = a.z - b.z + (a.vz - b.vz) * elapsed
-    return math.sqrt(x * x + y * y + z * z)
+    return x * x + y * y + z * z

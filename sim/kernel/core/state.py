@@ -18,17 +18,25 @@ def _integers(*names: str) -> dict[str, str]:
 
 STATUS = record_type(
     **_integers("now", "events", "logged", "drawn", "next_flood", "hooked_packet", "hooked_node"),
-    **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start"),
+    **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start", "frames"),
     reserve="i8",  # how many rows of each pool one event may need
     short_of_room="?",
 )
 PHY = record_type(
-    range="f8", rate_mbps="f8", slots_per_ns="f8", **_integers("slot", "difs", "ack_duration", "packet_size")
+    range="f8",  # within which a frame is decoded or sensed
+    horizon="f8",  # within which it interferes
+    half_exponent="f8",  # of the path loss, or 0 for the disc
+    faintest="f8",  # a frame is lost in the noise if it carries less than this share of the way, both squared
+    rate_mbps="f8",
+    slots_per_ns="f8",
+    **_integers("slot", "difs", "ack_duration", "longest_frame"),
 )
 EVENT = record_type(key="i8", subject="i8")
 CELL = record_type(value="i4", next="i4")
-LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i8")
+LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i4", is_down="?")
 RECEPTION = record_type(hazard="f8", delay="i8", node="i8")
+FRAME = record_type(**_integers("sender", "start", "end", "fade"))
+SIGNAL = record_type(start="i8", end="i8", power="f8")
 
 PACKET = record_type(
     **_integers("next", "queued_at", "sender", "receiver"),  # this hop
@@ -42,7 +50,7 @@ RADIO = record_type(
     **_integers("busy_from", "busy_until", "signal_until", "eifs_until"),
     **_integers("locked_from", "locked_until", "locked_sender", "locked_row", "interferers", "interfered_until"),
     **_integers("slots", "backoff_from", "access_at", "failures", "attempts"),
-    **_integers("queue_head", "queue_tail", "queued", "audience"),
+    **_integers("queue_head", "queue_tail", "queued", "audience", "frame"),
     contending="?",
     exchanging="?",
 )
@@ -62,11 +70,19 @@ class Net(Tables):
     argument = table(np.int64)  # a list that Python passes to a command
 
     flights = table(np.float64, 2)  # by second, then x, y, z of each node
+    is_down = table(np.bool_, 2)  # by second and node
     legs = table(LEG)
     nearby = table(np.int16, 2)  # who may come within range during this second
     in_range = table(RECEPTION)  # scratch: who hears the frame that is being sent
     audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
     radios = table(RADIO)
+
+    # Only with `log_distance`.
+    fades = table(np.float64)
+    sinr_hazards = table(np.float64, 2)  # loss per nanosecond of header and of payload, by SINR
+    frames = table(FRAME)  # the latest, in a ring
+    overlapping = table(np.int64)  # scratch: rows of `frames`
+    signals = table(SIGNAL)  # scratch: those frames as one radio hears them
 
     routers = table(ROUTER)
     routes = table(ROUTE, 2)

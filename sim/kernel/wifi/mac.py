@@ -6,7 +6,8 @@ from ..core.events import ACCESS, ACK_END, ACK_TIMEOUT, FRAME_END, LINK_FAILED, 
 from ..core.packets import log
 from ..core.pools import draw, free_packet
 from ..core.state import MILLISECOND, NONE, Net
-from .radio import PREAMBLE, SIFS, airtime, count_down, decodes, plan_access, radiate
+from .fading import radiate_with_fading, settle_interference
+from .radio import PREAMBLE, SIFS, airtime, count_down, decodes, plan_access, radiate_on_disc
 
 HEADER_BYTES = 64  # UDP, IP, LLC, MAC and checksum
 ACK_BYTES = 14
@@ -82,6 +83,14 @@ def access_medium(net: Net, node: int) -> None:
 
 
 @compiled
+def radiate(net: Net, node: int, duration: int) -> None:
+    if net.phy.half_exponent:
+        radiate_with_fading(net, node, duration)
+    else:
+        radiate_on_disc(net, node, duration)
+
+
+@compiled
 def remove_head(net: Net, radio: Record) -> None:
     packet = radio.queue_head
     radio.queue_head = net.packets[packet].next
@@ -124,6 +133,8 @@ def send_ack(net: Net, node: int, to: int) -> None:
 @compiled
 def end_ack(net: Net, node: int, to: int) -> None:
     end, acknowledged = net.status.now, False
+    if net.phy.half_exponent:
+        settle_interference(net, node)
     for row in range(net.radios[node].audience):
         reception = net.audiences[node, row]
         net.status.now = end + reception.delay

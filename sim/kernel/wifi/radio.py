@@ -1,13 +1,13 @@
 """The 802.11b physical layer and carrier sense.
 
-Every node within range hears a frame at the same power, after the time that light takes. A radio
+On the disc, every node within range hears a frame at the same power, after the time that light takes. A radio
 locks on to a frame that starts in silence; frames that overlap it make bit errors.
 """
 
 import math
 
 from ....core.jit.runtime import Record, compiled, inlined
-from ..core.flight import distance
+from ..core.flight import squared_distance
 from ..core.pools import draw
 from ..core.state import MICROSECOND, Net
 
@@ -61,33 +61,47 @@ def find_in_range(net: Net, sender: int) -> int:
     found = 0
     for position in range(net.legs[sender].nearby):
         node = net.nearby[sender, position]
-        metres = distance(net, sender, node)
+        metres = math.sqrt(squared_distance(net, sender, node))
         net.in_range[found].node, net.in_range[found].delay = node, int(metres * (1 / METRES_PER_NANOSECOND))
         found += metres <= net.phy.range
     return found
 
 
-@compiled
-def radiate(net: Net, sender: int, duration: int) -> None:
-    """Put a frame on the air, and list in `audiences` the radios that lock on to it."""
+@inlined
+def begin_sending(net: Net, sender: int, duration: int) -> Record:
+    """A radio that sends loses whatever it was receiving."""
     now, own = net.status.now, net.radios[sender]
     if own.locked_until > now:
         net.audiences[own.locked_sender, own.locked_row].hazard = UNDETECTED
     own.locked_until = own.eifs_until = own.audience = 0
     own.signal_until = max(own.signal_until, now + duration)
     sense_busy(net, own, now, now + duration)
+    return own
+
+
+@inlined
+def lock_on(net: Net, sender: int, node: int, delay: int, start: int, end: int) -> None:
+    own, radio = net.radios[sender], net.radios[node]
+    radio.locked_sender, radio.locked_row = sender, own.audience
+    radio.locked_from, radio.locked_until = start, end
+    radio.eifs_until = radio.interfered_until = 0
+    reception = net.audiences[sender, own.audience]
+    reception.node, reception.delay, reception.hazard = node, delay, 0.0
+    own.audience += 1
+
+
+@compiled
+def radiate_on_disc(net: Net, sender: int, duration: int) -> None:
+    """Put a frame on the air, and list in `audiences` the radios that lock on to it."""
+    now = net.status.now
+    begin_sending(net, sender, duration)
     for row in range(find_in_range(net, sender)):
         node, delay = net.in_range[row].node, net.in_range[row].delay
         radio = net.radios[node]
         start, end = now + delay, now + delay + duration
         sense_busy(net, radio, start + DETECTION, end)
         if radio.signal_until <= start + DETECTION and radio.locked_until <= start:
-            radio.locked_sender, radio.locked_row = sender, own.audience
-            radio.locked_from, radio.locked_until = start, end
-            radio.eifs_until = radio.interfered_until = 0
-            reception = net.audiences[sender, own.audience]
-            reception.node, reception.delay, reception.hazard = node, delay, 0.0
-            own.audience += 1
+            lock_on(net, sender, node, delay, start, end)
         elif radio.locked_until > start:
             interfere(net, radio, start, end)
         radio.signal_until = max(radio.signal_until, end)

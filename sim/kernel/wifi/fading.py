@@ -1,0 +1,172 @@
+"""The physical layer of `radio.model: log_distance`, where each frame reaches each radio with a power of its own.
+
+Powers are multiples of -82 dBm, the weakest frame that is decoded. They are worked out only where frames overlap.
+"""
+
+import math
+
+from ....core.jit.runtime import Record, compiled, inlined
+from ....topologies.scenario.radio import DETECTION_DBM, WEAKEST_DBM
+from ..core.flight import squared_distance
+from ..core.pools import draw
+from ..core.state import MICROSECOND, Net
+from .radio import DETECTION, METRES_PER_NANOSECOND, PREAMBLE, UNDETECTED, begin_sending, lock_on, sense_busy
+
+NOISE = 1.3803e-23 * 290 * 20e6 * 10**0.7 * 1000 / 10 ** (DETECTION_DBM / 10)
+"""Thermal noise in 20 MHz, with a noise figure of 7 dB."""
+WEAKEST = 10 ** ((WEAKEST_DBM - DETECTION_DBM) / 10)
+DETECTION_SNR = 10**0.4
+HEADER = 48 * MICROSECOND  # the end of the preamble, always at 1 Mbit/s
+CLEAR_SINR = 16
+"""Above this no bit is lost at any rate."""
+LARGEST_DELAY = 200 * MICROSECOND
+
+
+@inlined
+def power_at(net: Net, frame: Record, node: int, metres_squared: float) -> float:
+    """`fades` holds how far a frame carries, squared. Each frame has its own random place in it."""
+    return (net.fades[frame.fade + node] / max(metres_squared, 1.0)) ** net.phy.half_exponent
+
+
+@compiled
+def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
+    """Put a frame on the air, and list in `audiences` the radios that lock on to it."""
+    now, own = net.status.now, begin_sending(net, sender, duration)
+    if net.legs[sender].is_down:
+        return
+    own.frame = net.status.frames
+    frame = net.frames[own.frame & (len(net.frames) - 1)]
+    frame.sender, frame.start, frame.end = sender, now, now + duration
+    frame.fade = int(draw(net) * (len(net.fades) - len(net.radios)))
+    net.status.frames += 1
+    net.phy.longest_frame = max(net.phy.longest_frame, duration)
+    others = find_overlapping(net, own.frame, now, net.phy.horizon + net.phy.range)
+    for position in range(net.legs[sender].nearby):
+        node = net.nearby[sender, position]
+        metres_squared = squared_distance(net, sender, node)
+        is_strong = metres_squared <= net.fades[frame.fade + node]
+        if not (is_strong or others):
+            continue
+        radio, delay = net.radios[node], int(math.sqrt(metres_squared) * (1 / METRES_PER_NANOSECOND))
+        start, end = now + delay, now + delay + duration
+        is_free = radio.locked_until <= start and radio.signal_until <= start
+        signals, busy_until = hear(net, node, others, start, start + DETECTION) if others else 0, end
+        if signals:
+            power, rest = power_at(net, frame, node, metres_squared), total_after(net, signals, start + DETECTION)
+            if power < WEAKEST:
+                continue
+            if radio.locked_until > start and start < radio.locked_from + DETECTION:
+                is_free = spoils_preamble(net, node, power + rest)
+            is_free &= power >= DETECTION_SNR * (NOISE + rest)
+            net.signals[signals].start, net.signals[signals].end, net.signals[signals].power = start, end, power
+            busy_until = quiet_from(net, signals + 1, start + DETECTION)
+        elif not is_strong:
+            continue
+        if busy_until > start + DETECTION:
+            sense_busy(net, radio, start + DETECTION, busy_until)
+        if is_strong and is_free:
+            lock_on(net, sender, node, delay, start, end)
+
+
+@inlined
+def spoils_preamble(net: Net, node: int, total: float) -> bool:
+    """A radio commits to a frame only after 4 µs. Whether the one that it was detecting is too weak among `total`."""
+    radio = net.radios[node]
+    frame = net.frames[net.radios[radio.locked_sender].frame & (len(net.frames) - 1)]
+    power = power_at(net, frame, node, squared_distance(net, frame.sender, node))
+    if power >= DETECTION_SNR * (NOISE + total - power):
+        return False
+    net.audiences[radio.locked_sender, radio.locked_row].hazard, radio.locked_until = UNDETECTED, 0
+    return True
+
+
+@compiled
+def find_overlapping(net: Net, number: int, since: int, metres: float) -> int:
+    """List in `overlapping` the other frames that were on the air `since` then, within `metres` of this one."""
+    mask, found = len(net.frames) - 1, 0
+    sender = net.frames[number & mask].sender
+    for other in range(net.status.frames - 1, max(net.status.frames - len(net.frames), 0) - 1, -1):
+        frame = net.frames[other & mask]
+        if frame.start + net.phy.longest_frame + LARGEST_DELAY < since:
+            break
+        if frame.sender == sender or frame.end + net.phy.slot < since:
+            continue
+        if squared_distance(net, sender, frame.sender) <= metres * metres:
+            net.overlapping[found] = other & mask
+            found += 1
+    return found
+
+
+@inlined
+def hear(net: Net, node: int, frames: int, since: int, until: int) -> int:
+    """List in `signals` those of the `overlapping` frames that reach `node` between the two times."""
+    found = 0
+    for position in range(frames):
+        frame = net.frames[net.overlapping[position]]
+        metres_squared = squared_distance(net, frame.sender, node)
+        if frame.sender == node or net.fades[frame.fade + node] < metres_squared * net.phy.faintest:
+            continue
+        signal, delay = net.signals[found], int(math.sqrt(metres_squared) * (1 / METRES_PER_NANOSECOND))
+        signal.start, signal.end = frame.start + delay, frame.end + delay
+        if signal.start < until and signal.end > since:
+            signal.power = power_at(net, frame, node, metres_squared)
+            found += 1
+    return found
+
+
+@inlined
+def total_after(net: Net, signals: int, time: int) -> float:
+    total = 0.0
+    for position in range(signals):
+        signal = net.signals[position]
+        total += signal.power * (signal.start <= time < signal.end)
+    return total
+
+
+@inlined
+def next_change(net: Net, signals: int, time: int, latest: int) -> int:
+    for position in range(signals):
+        signal = net.signals[position]
+        edge = signal.start if signal.start > time else signal.end
+        latest = min(latest, edge) if edge > time else latest
+    return latest
+
+
+@inlined
+def quiet_from(net: Net, signals: int, time: int) -> int:
+    """Carrier sense adds up all signals, so two that are too weak alone can keep the medium busy."""
+    while total_after(net, signals, time) >= 1:
+        time = next_change(net, signals, time, 2**62)
+    return time
+
+
+@compiled
+def settle_interference(net: Net, sender: int) -> None:
+    """At the end of a frame: give each reception the hazard of all that overlapped it."""
+    own = net.radios[sender]
+    frame = net.frames[own.frame & (len(net.frames) - 1)]
+    others = find_overlapping(net, own.frame, frame.start, net.phy.horizon + net.phy.range) if own.audience else 0
+    for row in range(own.audience if others else 0):
+        reception = net.audiences[sender, row]
+        payload, end = frame.start + reception.delay + PREAMBLE, frame.end + reception.delay
+        signals = hear(net, reception.node, others, payload - HEADER, end) if reception.hazard == 0 else 0
+        if signals:
+            power = power_at(net, frame, reception.node, squared_distance(net, sender, reception.node))
+            header = hazard_between(net, 0, signals, power, payload - HEADER, payload)
+            # A radio that misses the header never learns that there was a frame, and so waits no EIFS.
+            is_missed = header > 0 and draw(net) >= math.exp(-header)
+            reception.hazard = UNDETECTED if is_missed else hazard_between(net, 1, signals, power, payload, end)
+
+
+@inlined
+def hazard_between(net: Net, rate: int, signals: int, power: float, time: int, end: int) -> float:
+    """`rate` is a row of `sinr_hazards`: the header's, or the payload's."""
+    hazard, steps = 0.0, (net.sinr_hazards.shape[1] - 1) / CLEAR_SINR
+    while time < end:
+        until, sinr = next_change(net, signals, time, end), power / (NOISE + total_after(net, signals, time))
+        if sinr < CLEAR_SINR:
+            step = int(sinr * steps)
+            below, above = net.sinr_hazards[rate, step], net.sinr_hazards[rate, step + 1]
+            hazard += (until - time) * (below + (above - below) * (sinr * steps - step))
+        time = until
+    return hazard
