@@ -1,9 +1,9 @@
 # Thirty small drones on a mission: a fading radio, telemetry from all, two video flows, commands and the odd reboot.
 uavs: 30
-area: [1100, 1100, 100]
+area: [800, 800, 100]
 duration: 300
 mobility: {speed: 17}
-radio: {model: log_distance, range: 400, exponent: 2.2, nakagami_m: 3}
+radio: {model: log_distance, range: 400, exponent: 2.7, nakagami_m: 5}
 traffic:
   - {name: telemetry, direction: to_ground, flows: all, packet_size: 128, packets_per_second: 1}
   - {name: video, direction: to_ground, flows: 2, packet_size: 1200, packets_per_second: 50, on_for: 20, off_for: 40}
