@@ -248,6 +248,7 @@ def compare_engines(
     for attack, table in comparison.agreement.groupby("attack"):
         show(table.drop(columns="attack"), f"Attack: {attack}")
     show(comparison.transfer.query("attack == 'all'").drop(columns="attacker_ratio"), "On unseen flights")
+    show(comparison.telling_apart, "Telling the engines apart (0.5 is chance)")
     show(comparison.speed, "CPU seconds per run")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...collectors import FEATURE_NAMES, Dataset
+from ...collectors import LINK_FEATURE_NAMES, Dataset
 from ...core import InputError, PluginsLike, read_plugins
 from ...core.files import claim_folder
 from ...core.tables.writing import write_table
@@ -21,6 +21,7 @@ from ...detectors.tasks.detect import Detect
 from ...topologies import Plan, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from ..jobs.generation import generate
+from .telling_apart import after_warmup, auc_between
 
 RUN_MEASURES = ("delivery_ratio", "mean_delay_s", "routing_overhead")
 DELIVERY_TOLERANCE = 0.03
@@ -38,6 +39,9 @@ class EngineComparison:
     """Accuracy by the engine trained on and the engine tested on. Empty with one topology or no attack."""
     speed: pd.DataFrame
     """CPU seconds per run, features and Parquet encoding included, and their ratio, by attack."""
+    telling_apart: pd.DataFrame
+    """By attack, the ROC-AUC of a classifier that tells ns-3's windows from `simpy`'s on unseen flights, and from
+    those of ns-3's second stream. 0.5 is chance. Empty with one topology."""
 
 
 def compare_engines(
@@ -73,16 +77,21 @@ def compare_engines(
 
 def compare_datasets(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> EngineComparison:
     """Each engine's datasets of the same scenario under two or more streams."""
-    return EngineComparison(_agreement(ns3, simpy), _transfer(ns3, simpy, detector), _speed(ns3[0], simpy[0]))
+    return EngineComparison(
+        _agreement(ns3, simpy), _transfer(ns3, simpy, detector), _speed(ns3[0], simpy[0]), _telling_apart(ns3, simpy)
+    )
 
 
 def _run_means(dataset: Dataset) -> pd.DataFrame:
+    """The columns of `links` are summed over a node's neighbours, so that all are per node and window."""
     means = {}
     for run in dataset.run_names:
-        windows = dataset.table("windows", ["phase", *FEATURE_NAMES], [run])
-        scored = windows.pop("phase") != "warmup"
-        means[run] = (windows.loc[scored] if scored.any() else windows).mean()
-    return dataset.runs.set_index("run").loc[:, list(RUN_MEASURES)].join(pd.DataFrame(means).T)
+        windows, links = after_warmup(dataset, run), dataset.table("links", ["time", *LINK_FEATURE_NAMES], [run])
+        links = links.loc[links.pop("time") >= windows.pop("time").min()]
+        means[run] = pd.concat([windows.mean(), links.sum() / len(windows)])
+    runs = dataset.runs.set_index("run")
+    measures = [name for name in runs.columns if name.startswith(RUN_MEASURES)]  # each traffic class's too
+    return runs.loc[:, measures].join(pd.DataFrame(means).T)
 
 
 def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame:
@@ -100,7 +109,7 @@ def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame
     allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"], table["ns3_spread"])
     return table.assign(
         relative_gap=table["simpy"] / table["ns3"] - 1,
-        agrees=gap <= np.where(table["measure"] == "delivery_ratio", DELIVERY_TOLERANCE, allowed),
+        agrees=gap <= np.where(table["measure"].str.startswith("delivery_ratio"), DELIVERY_TOLERANCE, allowed),
     )
 
 
@@ -111,7 +120,7 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
     split, budget, records = Split(), TrainingBudget("all", MOST_TRAINING_ROWS), []
     for pair in zip(ns3[:TRANSFER_STREAMS], simpy[:TRANSFER_STREAMS], strict=True):
-        problems = {dataset.engine: Detect().on_flights([dataset]) for dataset in pair}
+        problems = {engine: Detect().on_flights([own]) for engine, own in zip(("ns3", "simpy"), pair, strict=True)}
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]
             training, test = split.sides(problem, fold)
@@ -124,8 +133,13 @@ def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -
     return results.loc[results["metric"] == "accuracy", columns].rename(columns={"value": "accuracy"})
 
 
+def _telling_apart(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame:
+    table = pd.DataFrame({"auc": auc_between(ns3, simpy), "auc_ns3_streams": auc_between(ns3[:1], ns3[1:])})
+    return table.rename_axis("attack").reset_index()
+
+
 def _speed(ns3: Dataset, simpy: Dataset) -> pd.DataFrame:
-    seconds = pd.DataFrame({dataset.engine: dataset.cpu_seconds() for dataset in (ns3, simpy)})
+    seconds = pd.DataFrame({"ns3": ns3.cpu_seconds(), "simpy": simpy.cpu_seconds()})
     table = seconds.groupby(ns3.runs.set_index("run")["attack"]).mean()
     table.loc["all"] = seconds.mean()
     return table.assign(ratio=table["ns3"] / table["simpy"]).rename_axis("attack").reset_index()

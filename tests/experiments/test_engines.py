@@ -6,7 +6,7 @@ import pytest
 from support import SMALL, needs_ns3
 
 from fanetlab.attacks import InputError
-from fanetlab.collectors import FEATURE_NAMES, Dataset
+from fanetlab.collectors import FEATURE_NAMES, LINK_FEATURE_NAMES, Dataset
 from fanetlab.experiments import compare_engines, simulate
 from fanetlab.experiments.studies.engine_comparison import compare_datasets
 
@@ -72,3 +72,26 @@ def test_comparison_pools_every_stream(tmp_path):
     assert overhead.ns3_spread == pytest.approx(1.96 * stdev(ns3) * (2 / 3) ** 0.5)
     with pytest.raises(InputError, match="at least 2"):
         compare_engines(SMALL, tmp_path, streams=1)
+
+
+def test_comparison_notices_another_protocol_and_not_another_stream(tmp_path):
+    traffic = [{"name": "up", "flows": 3}, {"name": "down", "direction": "from_ground"}]
+    scenario = SMALL | {"duration": 60, "traffic": traffic, "attacks": [], "attacker_ratios": [0.25]}
+
+    def fly(stream, hello_interval):
+        changes = {"stream": stream, "aodv.hello_interval": hello_interval}
+        return simulate(scenario, tmp_path / str(stream), jobs=1, changes=changes)
+
+    usual, slow = [fly(0, 1), fly(1, 1)], [fly(2, 2), fly(3, 2), fly(4, 2)]
+    comparison = compare_datasets(usual, slow, "gradient_boosting")
+    apart = comparison.telling_apart.set_index("attack")
+    assert list(apart.index) == ["none", "all"]
+    assert apart.auc["all"] > 0.8
+    assert apart.auc_ns3_streams["all"] == pytest.approx(0.5, abs=0.05)
+
+    agreement = comparison.agreement.set_index("measure")
+    assert {*LINK_FEATURE_NAMES, "delivery_ratio_up", "mean_delay_s_down"} <= set(agreement.index)
+    assert agreement.ns3["delivery_ratio_up"] == pytest.approx(mean(d.runs.delivery_ratio_up.mean() for d in usual))
+    rows = 5 * 17 * 10  # topologies, nodes, windows after the warm-up
+    assert agreement.ns3["hellos"] == pytest.approx(mean(d.links.query("time > 10").hellos.sum() / rows for d in usual))
+    assert not agreement.agrees["hellos"]
