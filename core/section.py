@@ -95,14 +95,14 @@ def with_changes(values: Mapping[str, Any], changes: Mapping[str, Any], fold_cas
     changed = copy.deepcopy(dict(values))
     for key, value in changes.items():
         *parents, leaf = (plain_name(key) if fold_case else key).split(".")
-        if parents[:1] == ["sweep"]:  # a sweep's own keys are dotted
-            parents, leaf = ["sweep"], ".".join([*parents[1:], leaf])
+        if parents[:1] in (["sweep"], ["vary"]):  # their own keys are dotted
+            parents, leaf = parents[:1], ".".join([*parents[1:], leaf])
         target: Any = changed
         for part in parents:
             target = _child(target, part, key)
         if not isinstance(target, dict):
             raise InputError(f"cannot set {key}: {parents[-1]} has no keys of its own")
-        target[leaf] = value
+        target[leaf] = copy.deepcopy(value)  # a later key may reach into it
     return changed
 
 

@@ -47,12 +47,13 @@ def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float])
     return np.where(np.isinf(hops), np.nan, hops)
 
 
-def _sample_positions(scenario: Scenario, tracks: Sequence[Track]) -> NDArray[np.float64]:
+def _sample_positions(scenario: Scenario, tracks: Sequence[Track], topology: int | None) -> NDArray[np.float64]:
     opening = scenario.model_copy(update={"duration": min(scenario.duration, 300)})
-    topologies, tracks = min(scenario.topologies, 3), tracks or recorded_tracks(scenario)
-    moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // topologies))
+    numbers = range(min(scenario.topologies, 3)) if topology is None else [topology]
+    tracks = tracks or recorded_tracks(scenario)
+    moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // len(numbers)))
     seconds = np.linspace(0, opening.duration, moments)
-    return np.concatenate([build_topology(opening, n, tracks).positions_at(seconds) for n in range(topologies)])
+    return np.concatenate([build_topology(opening, n, tracks).positions_at(seconds) for n in numbers])
 
 
 def _connectivity(positions: NDArray[np.float64], radio_range: float) -> Connectivity:
@@ -63,16 +64,20 @@ def _connectivity(positions: NDArray[np.float64], radio_range: float) -> Connect
     return Connectivity(2 * graph.nnz / (moments * nodes), float(pairs))
 
 
-def measure_connectivity(scenario: Scenario, tracks: Sequence[Track] = ()) -> Connectivity:
-    """An estimate from a few moments in the first 300 s of the first three topologies."""
-    return _connectivity(_sample_positions(scenario, tracks), scenario.radio.range)
+def measure_connectivity(scenario: Scenario, tracks: Sequence[Track] = (), topology: int | None = None) -> Connectivity:
+    """An estimate from a few moments in the first 300 s of `topology`, or else of the first three."""
+    if scenario.vary:
+        numbers = range(min(scenario.topologies, 3)) if topology is None else [topology]
+        found = [measure_connectivity(scenario.of_topology(n), tracks, n) for n in numbers]
+        return Connectivity(*np.mean(found, axis=0).tolist())
+    return _connectivity(_sample_positions(scenario, tracks, topology), scenario.radio.range)
 
 
-def check_connectivity(scenario: Scenario, tracks: Sequence[Track] = ()) -> None:
+def check_connectivity(scenario: Scenario, tracks: Sequence[Track] = (), topology: int | None = None) -> None:
     """Refuse a swarm in which attacks could make no difference, naming a range that would work."""
     if scenario.allow_disconnected:
         return
-    positions, radio_range = _sample_positions(scenario, tracks), scenario.radio.range
+    positions, radio_range = _sample_positions(scenario, tracks, topology), scenario.radio.range
     connected = _connectivity(positions, radio_range).connected_pairs
     if connected >= LEAST_CONNECTED:
         return

@@ -5,16 +5,21 @@ import itertools
 import json
 import math
 import os
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from ..attacks import Attack, attack_classes
 from ..core import InputError, Plugin, PluginsLike, read_plugins
+from ..core.section import plain_name, with_changes
 from .connectivity import check_connectivity
 from .mobility.track_files import Recording, read_recording
 from .mobility.tracks import Track
 from .scenario.schema import AttackSpec, Scenario
+from .scenario.vary import FIXED, Distribution, attack_of
 from .topology import build_topology
 
 MAX_RUNS = 200_000
@@ -24,6 +29,8 @@ UNSWEEPABLE = {
     "topologies": "it only counts them; give the largest number",
     "plugins": "list them all",
     "sweep": "list its keys side by side",
+    "vary": "make a dataset for each set of ranges",
+    "attackers": FIXED["attackers"],
 }
 
 
@@ -32,13 +39,15 @@ class RunSpec:
     """Everything that decides one run. It can be sent to another machine."""
 
     scenario: Scenario
-    """With the swept values filled in."""
+    """With the swept and drawn values filled in."""
     topology: int = 0
     attack: AttackSpec | None = None
     attacker_ratio: float = 0.0
     swept: dict[str, Any] = field(default_factory=dict)
     plugins: tuple[Plugin, ...] = ()
     tracks: tuple[Track, ...] = ()
+    varied: dict[str, tuple[Any, Distribution]] = field(default_factory=dict)
+    """By key, the value that its topology drew, and from what. Another attack's settings are left out."""
 
     @property
     def attack_name(self) -> str:
@@ -54,6 +63,14 @@ class RunSpec:
         return "-".join(parts)
 
 
+class Variant(NamedTuple):
+    swept: dict[str, Any]
+    scenario: Scenario
+    """With the swept values filled in."""
+    by_topology: list[Scenario]
+    """With the drawn values too."""
+
+
 class Plan:
     """A scenario whose plug-ins have loaded and whose every run is known to be possible."""
 
@@ -67,8 +84,10 @@ class Plan:
             raise InputError(f"the scenario has more runs than the limit of {MAX_RUNS:,}")
         self.recordings: dict[Hashable, Recording] = {}
         """By `mobility.source`."""
+        self.scenario = self.scenario.model_copy(update={"vary": self._typed_vary()})
+        self._connected: set[Hashable] = set()
         self.variants = self._variants()
-        """Each combination of swept values, with its own scenario."""
+        """Each combination of swept values."""
         self.scenario = self.scenario.model_copy(update={"sweep": self._validated_sweep()})
 
     @property
@@ -82,50 +101,81 @@ class Plan:
     def runs(self) -> Iterator[RunSpec]:
         """Topology by topology, each one's clean run first."""
         for topology in range(self.scenario.topologies):
-            for swept, scenario in self.variants:
+            for swept, undrawn, by_topology in self.variants:
+                scenario = by_topology[topology]
                 tracks = self.recordings[scenario.mobility.source].tracks
-                yield RunSpec(scenario, topology, swept=swept, tracks=tracks)
+                varied: dict[str | None, dict[str, Any]] = defaultdict(dict)
+                for key, value in undrawn.drawn(topology).items():
+                    varied[attack_of(key)][key] = (value, undrawn.vary[key])
+                yield RunSpec(scenario, topology, swept=swept, tracks=tracks, varied=varied[None])
                 for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
-                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks)
+                    own = varied[None] | varied[plain_name(attack.name)]
+                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks, own)
 
     def _with_defaults(self, scenario: Scenario) -> Scenario:
         attacks = tuple(attack.spelt_out(self.classes) for attack in scenario.attacks)
         return scenario.model_copy(update={"attacks": attacks})
 
-    def _variants(self) -> list[tuple[dict[str, Any], Scenario]]:
+    def _typed_vary(self) -> dict[str, Distribution]:
+        """Only an attack's class knows which of its settings are whole, and how far they may go."""
+        vary = dict(self.scenario.vary)
+        for key, distribution in vary.items():
+            if attack_of(key) and key.rpartition(".")[2] not in AttackSpec.model_fields:
+                try:
+                    vary[key] = distribution.typed(partial(self._read_setting, key))
+                except InputError as error:
+                    raise InputError(f"vary: {key}: {error}") from None
+        return vary
+
+    def _read_setting(self, key: str, value: Any) -> Any:
+        changed = with_changes(self.scenario.model_dump(mode="json", include={"attacks"}), {key: value})
+        path, _, setting = key.rpartition(".")
+        attack = AttackSpec.parse(_value_at(changed, path)).spelt_out(self.classes)
+        return {name.lower(): read for name, read in attack.model_dump(mode="json").items()}[setting]
+
+    def _variants(self) -> list[Variant]:
         sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}, "plugins": ()})
-        variants, connected = {}, set()
+        variants = {}
         for values in itertools.product(*sweep.values()):
             changes = dict(zip(sweep, values, strict=True))
-            try:
+            with _blaming("sweep at", changes):
                 scenario = self._with_defaults(unswept.changed(changes))
-                _check_attackers(scenario)
-                scenario.aodv.check_flyable()
-                if scenario.mobility.source not in self.recordings:
-                    self.recordings[scenario.mobility.source] = read_recording(scenario.mobility)
-                if tracks := self.recordings[scenario.mobility.source].tracks:
-                    build_topology(scenario, 0, tracks)
-                geometry = (
-                    scenario.seed,
-                    scenario.uavs,
-                    scenario.area,
-                    scenario.mobility,
-                    scenario.radio.range,
-                )
-                if geometry not in connected:
-                    check_connectivity(scenario, tracks)
-                    connected.add(geometry)
-            except InputError as error:
-                point = ", ".join(f"{key} = {value}" for key, value in changes.items())
-                raise InputError(f"sweep at {point}: {error}" if point else str(error)) from None
+                if lost := sorted(unswept.vary.keys() - scenario.vary.keys()):
+                    raise InputError(f"this leaves no {lost[0]} for `vary` to draw")
+                by_topology = self._by_topology(scenario)
             # Read back, so that 60 and 60.0 are one point.
             swept = {key: _value_at(scenario.model_dump(mode="json"), key) for key in sweep}
-            variants[json.dumps(swept)] = (swept, scenario)
+            variants[json.dumps(swept)] = Variant(swept, scenario, by_topology)
         return list(variants.values())
+
+    def _by_topology(self, scenario: Scenario) -> list[Scenario]:
+        if not scenario.vary:
+            self._check(scenario)
+            return [scenario] * scenario.topologies
+        scenarios, has_settings = [], any(map(attack_of, scenario.vary))
+        for topology in range(scenario.topologies):
+            with _blaming(f"vary: topology {topology} draws", scenario.drawn(topology)):
+                own = scenario.of_topology(topology)
+                scenarios.append(self._with_defaults(own) if has_settings else own)
+                self._check(scenarios[-1], topology)
+        return scenarios
+
+    def _check(self, scenario: Scenario, topology: int | None = None) -> None:
+        """With `topology`, the scenario is that one's alone."""
+        _check_attackers(scenario)
+        scenario.aodv.check_flyable()
+        if scenario.mobility.source not in self.recordings:
+            self.recordings[scenario.mobility.source] = read_recording(scenario.mobility)
+        if tracks := self.recordings[scenario.mobility.source].tracks:
+            build_topology(scenario, 0, tracks)
+        geometry = (scenario.seed, scenario.uavs, scenario.area, scenario.mobility, scenario.radio)
+        if geometry not in self._connected and not scenario.allow_disconnected:
+            check_connectivity(scenario, tracks, topology)
+            self._connected.add(geometry)
 
     def _validated_sweep(self) -> dict[str, tuple[Any, ...]]:
         return {
-            key: tuple({json.dumps(swept[key]): swept[key] for swept, _ in self.variants}.values())
+            key: tuple({json.dumps(swept[key]): swept[key] for swept, *_ in self.variants}.values())
             for key in self.scenario.sweep
         }
 
@@ -133,8 +183,8 @@ class Plan:
 def _with_lists_unswept(scenario: Scenario) -> Scenario:
     """Attacks and ratios are swept anyway, so sweeping them only sets the lists."""
     for key in scenario.sweep:
-        if key in UNSWEEPABLE:
-            raise InputError(f"sweep: {key} cannot be swept: {UNSWEEPABLE[key]}")
+        if reason := UNSWEEPABLE.get(key.split(".")[0]):
+            raise InputError(f"sweep: {key} cannot be swept: {reason}")
     sweep = dict(scenario.sweep)
     lists = {
         key: [item for value in sweep.pop(key) for item in (value if isinstance(value, list) else [value])]
@@ -144,6 +194,15 @@ def _with_lists_unswept(scenario: Scenario) -> Scenario:
     return scenario.changed(lists | {"sweep": sweep}, "sweep") if lists else scenario
 
 
+@contextmanager
+def _blaming(place: str, values: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        point = ", ".join(f"{key} = {value}" for key, value in values.items())
+        raise InputError(f"{place} {point}: {error}" if point else str(error)) from None
+
+
 def _value_at(values: Any, key: str) -> Any:
     for part in key.split("."):
         values = values[part] if isinstance(values, dict) else next(v for v in values if v["name"] == part)
@@ -151,6 +210,7 @@ def _value_at(values: Any, key: str) -> Any:
 
 
 def _check_attackers(scenario: Scenario) -> None:
+    last_end = scenario.window_ends[-1] if any(attack.start for attack in scenario.attacks) else math.inf
     for attack in scenario.attacks:
         try:
             os.fsencode(attack.name)
@@ -159,7 +219,7 @@ def _check_attackers(scenario: Scenario) -> None:
                 f"attacks: {attack.name!r} names files, and this locale's file names cannot hold its letters; "
                 "rename it in ASCII, or set PYTHONUTF8=1"
             ) from None
-        if attack.start >= scenario.window_ends[-1]:
+        if attack.start >= last_end:
             raise InputError(f"attacks: {attack.name} starts at {attack.start:g} s, after the last window has ended")
     eligible = scenario.eligible_count
     for ratio in scenario.attacker_ratios if scenario.attacks else ():

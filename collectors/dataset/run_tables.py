@@ -1,5 +1,6 @@
 """One finished run as Parquet files, one for each table that it adds to."""
 
+import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...topologies import RunSpec, Topology, hops_to_ground
+from ...topologies.scenario.vary import Distribution
 from ..measuring.collector import Collector
 from ..measuring.features import FEATURE_NAMES, LINK_FEATURE_NAMES
 from ..measuring.labels import PHASES, label_windows
@@ -27,6 +29,7 @@ def run_files(
 ) -> dict[str, bytes]:
     """Parquet bytes by table name. A clean run also describes its topology."""
     swept = {key: swept_cell(value) for key, value in spec.swept.items()}
+    drawn = {key: _drawn_cell(*draw) for key, draw in spec.varied.items()}
     of_topology = {"topology": spec.topology, **swept}
     of_run = {
         "run": spec.name,
@@ -57,22 +60,28 @@ def run_files(
             "is_attacker": np.isin(grid["node"], attackers)[reports],
             "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes))[reports], PHASES),
         }
-        | swept,
+        | swept
+        | drawn,
         "runs": of_run
         | _summary(spec, topology, attackers, collector, len(packet_classes))
         | dict(actions)
         | _by_class(spec, collector, packet_classes)
-        | swept,
+        | swept
+        | drawn,
     }
     if not spec.attack:
         hops = hops_to_ground(topology, spec.scenario.radio.range, collector.window_ends)
         tables["reach"] = of_topology | grid | {"hops": hops.ravel()}
-        tables["topologies"] = of_topology | {
-            "fingerprint": topology.fingerprint,
-            "flow_sources": _node_list([flow.source for flow in topology.flows]),
-            "flow_destinations": _node_list([flow.destination for flow in topology.flows]),
-            "reachable_share": float(np.isfinite(hops[:, 1:]).mean()),
-        }
+        tables["topologies"] = (
+            of_topology
+            | drawn
+            | {
+                "fingerprint": topology.fingerprint,
+                "flow_sources": _node_list([flow.source for flow in topology.flows]),
+                "flow_destinations": _node_list([flow.destination for flow in topology.flows]),
+                "reachable_share": float(np.isfinite(hops[:, 1:]).mean()),
+            }
+        )
         if spec.scenario.faults:
             tables["topologies"] |= {
                 "fault_nodes": _node_list([fault.node for fault in topology.faults]),
@@ -115,6 +124,15 @@ def _by_class(spec: RunSpec, collector: Collector, packet_classes: Sequence[int]
     return columns
 
 
+def _drawn_cell(value: Any, distribution: Distribution) -> pa.Scalar:
+    """Its type suits all that could have been drawn, so it is the same in every file."""
+    kinds = {type(option) for option in distribution.values if option is not None}
+    for allowed, column_type in (({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())):
+        if kinds <= allowed:
+            return pa.scalar(value, column_type)
+    return pa.scalar(value if isinstance(value, str | None) else json.dumps(value, sort_keys=True), pa.string())
+
+
 def _node_list(nodes: Sequence[int]) -> pa.Array:
     return pa.array([nodes], pa.list_(pa.int32()))
 
@@ -126,6 +144,8 @@ def _parquet(columns: Mapping[str, Any], metadata: Mapping[str, str] | None = No
     for name, column in columns.items():
         if isinstance(column, str):
             column = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [column])
+        elif isinstance(column, pa.Scalar):
+            column = pa.repeat(column, rows)
         elif column is None:
             column = pa.nulls(rows, pa.float64())
         elif isinstance(column, int | float):

@@ -11,12 +11,13 @@ from .reader import Dataset, swept_cell
 
 
 def scenario_of(dataset: Dataset, run: Mapping[str, Any]) -> Scenario:
-    """The dataset's scenario with the run's swept values filled in."""
+    """The dataset's scenario with the run's swept and drawn values filled in."""
     swept = {
         key: values[[swept_cell(value) for value in values].index(None if pd.isna(run[key]) else run[key])]
         for key, values in dataset.scenario.sweep.items()
     }
-    return dataset.scenario.changed({"sweep": {}} | swept) if swept else dataset.scenario
+    scenario = dataset.scenario.changed({"sweep": {}} | swept) if swept else dataset.scenario
+    return scenario.of_topology(int(run["topology"]))
 
 
 def flights_of(dataset: Dataset, run: Any) -> tuple[Scenario, Topology] | None:

@@ -42,5 +42,5 @@ def unseen(scenario: Scenario, model: Model, keep_seed: bool = False) -> Scenari
 
 def _openings(scenario: Scenario) -> list[tuple[str, str]]:
     """Each topology's draws and fingerprint."""
-    opening = scenario.model_copy(update={"duration": 1})
-    return [(draws_of(scenario.seed, n), build_topology(opening, n).fingerprint) for n in range(scenario.topologies)]
+    openings = (scenario.of_topology(n).model_copy(update={"duration": 1}) for n in range(scenario.topologies))
+    return [(draws_of(scenario.seed, n), build_topology(own, n).fingerprint) for n, own in enumerate(openings)]

@@ -1,5 +1,6 @@
 """The scenario schema."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -20,6 +21,7 @@ from .own_classes import PluginList, with_classes_as_plugins
 from .radio import Radio
 from .track_keys import TrackColumns, TrackUnits
 from .traffic import AnyTraffic, Traffic, TrafficClass
+from .vary import Distribution, by_dotted_key, checked, still_varied
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_NODE_SECONDS = 20_000_000
@@ -176,6 +178,8 @@ class Scenario(Section):
     """Who may attack: only UAVs that are no end of a flow, or any UAV, which then carries its own traffic too."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
     """Dotted keys and their values. Every combination is flown."""
+    vary: dict[str, Distribution] = Field(default_factory=dict)
+    """Dotted keys for which each topology draws its own value, such as `{uavs: {between: [24, 60]}}`."""
     plugins: PluginList = ()
     """Python files or modules with your own attacks."""
     allow_disconnected: bool = False
@@ -211,8 +215,21 @@ class Scenario(Section):
     def _flatten(cls, sweep: Any) -> Any:
         return _dotted(sweep or {}) if sweep is None or isinstance(sweep, Mapping) else sweep
 
+    @field_validator("vary", mode="before")
+    @classmethod
+    def _flatten_draws(cls, vary: Any) -> Any:
+        return by_dotted_key(vary or {}) if vary is None or isinstance(vary, Mapping) else vary
+
+    @field_validator("vary")
+    @classmethod
+    def _can_be_drawn(cls, vary: dict[str, Distribution]) -> dict[str, Distribution]:
+        # Sorted, so that a section is set before the keys inside it.
+        return {key: checked(key, vary[key], cls) for key in sorted(vary)}
+
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
+        if both := sorted(self.vary.keys() & self.sweep.keys()):
+            raise ValueError(f"{both[0]} is under both `vary` and `sweep`; keep one")
         if self.duration < self.window:
             raise ValueError(f"duration ({self.duration:g} s) is under one window ({self.window:g} s)")
         if self.nodes * self.duration / min(self.window, 1) > MAX_NODE_SECONDS:
@@ -256,8 +273,15 @@ class Scenario(Section):
         return int((Decimal(str(ratio)) * self.uavs).to_integral_value(ROUND_HALF_UP))
 
     def changed(self, changes: Mapping[str, Any], source: str = "") -> Self:
-        """A copy with dotted keys set, such as `{"radio.range": 2000, "attacks.flooding.burst": 5}`."""
-        scenario = self
+        """A copy with dotted keys set, such as `{"radio.range": 2000, "attacks.flooding.burst": 5}`.
+
+        A key that is given a value is no longer drawn.
+        """
+        vary = still_varied(self.vary, changes)
+        for key, section in itertools.product(changes, vary):
+            if plain_name(key).startswith(f"{section}.") and "vary" not in changes:
+                raise InputError(f"cannot set {key}, as `vary` draws all of {section}; set {section} as a whole")
+        scenario = self.model_copy(update={"vary": vary})
         # One validation for all plain keys, as they may only make sense together; but an attack's
         # settings can be addressed only once a new list of attacks has been spelt out.
         for of_attacks in (False, True):
@@ -266,6 +290,14 @@ class Scenario(Section):
                 values = scenario.model_dump(mode="json") | {"plugins": scenario.plugins}  # JSON holds no class
                 scenario = self.parse(with_changes(values, some), source)
         return scenario
+
+    def drawn(self, topology: int) -> dict[str, Any]:
+        """The values that this topology draws for the keys of `vary`."""
+        return {key: distribution.draw(self.seed, topology, key) for key, distribution in self.vary.items()}
+
+    def of_topology(self, topology: int) -> Self:
+        """The scenario that this topology flies: its draws are filled in, and nothing varies."""
+        return self.model_copy(update={"vary": {}}).changed(self.drawn(topology)) if self.vary else self
 
     def reseeded(self, step: int) -> Self:
         """The same scenario with other flights, far from the seeds that people type."""
