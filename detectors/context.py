@@ -1,6 +1,6 @@
 """What a detector may know about its rows, besides their features. It holds no truth."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.intp]
 """Positions of rows."""
+Outages = Mapping[tuple[int, int], NDArray[np.float64]]
+"""By run key and node: the start and end of each window that it did not report, as it was down."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Past:
     """The same node's row one window earlier, or the row itself where there is none."""
     links: Callable[[int], pd.DataFrame]
     """By run key."""
+    outages: Outages
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Context:
     def history(self, X: pd.DataFrame, steps: int) -> NDArray[np.float32]:
         """Each row after its node's `steps - 1` previous windows, as (rows, steps, features).
 
-        History never crosses a run or a split. Where it runs out, the oldest window is repeated.
+        History never crosses a run, a split or an outage. Where it runs out, the oldest window is repeated.
         """
         sequences = np.repeat(X.to_numpy(np.float32)[:, None], steps, axis=1)
         if self._past is not None and self.has_history:
@@ -89,6 +92,11 @@ class Context:
         while len(rows) < steps:
             rows.append(self._past.previous[rows[-1]])
         return np.column_stack(rows[::-1])
+
+    def outages(self, row: int) -> NDArray[np.float64]:
+        """The start and end of each window of the row's run that its node did not report, as (windows, 2)."""
+        known = self._past.outages if self._past else {}
+        return known.get((int(self.run[row]), int(self.node[row])), np.zeros((0, 2)))
 
     def links_by_run(self) -> Iterator[tuple[int, pd.DataFrame]]:
         """Each run's key with its part of `links`, which is far smaller than the whole."""

@@ -55,6 +55,7 @@ def alarm_metrics(matrix: NDArray[Any]) -> dict[str, float]:
 def pr_auc(is_attack: NDArray[np.bool_], score: NDArray[Any], weight: NDArray[Any]) -> float:
     """Average precision, as scikit-learn defines it; its checks would take most of the scoring time."""
     order = np.argsort(-score)
+    order = order[weight[order] > 0]
     thresholds = np.append(np.flatnonzero(np.diff(score[order])), len(order) - 1)
     caught, alarmed = np.cumsum((weight * is_attack)[order])[thresholds], np.cumsum(weight[order])[thresholds]
     return float(np.diff(caught, prepend=0) @ (caught / alarmed) / caught[-1])

@@ -57,11 +57,14 @@ def take_shots(
 ) -> tuple[Rows, NDArray[np.float64]]:
     """`shots` rows of each class that a client has, evenly through its runs, and their weights.
 
-    Fewer than the paper's 36 are drawn at random from those 36.
+    Fewer than the paper's 36 are drawn at random from those 36. A client that was down gives the rows it has,
+    as long as another has enough.
     """
     rng, chosen, weights = np.random.default_rng(seed), [], []
-    for rows in rows_by(context.client.astype(np.int64) * (int(y.max()) + 1) + y):
-        if len(rows) < shots and not at_most:
+    holdings = rows_by(context.client.astype(np.int64) * (int(y.max()) + 1) + y)
+    any_has_enough = max(map(len, holdings)) >= shots
+    for rows in holdings:
+        if len(rows) < shots and not at_most and not (any_has_enough and len(context.outages(rows[0]))):
             raise InputError(
                 f"shots is {shots}, but a client has only {len(rows)} training rows of one class; "
                 "lower shots, or fly longer runs"

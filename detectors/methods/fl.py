@@ -181,7 +181,11 @@ class Federated(OnClients):
             return np.ones((rounds, len(clients)), bool)
         moments_s = np.linspace(context.time.min(), context.time.max(), rounds)[:, None]
         nearest = [rows[np.abs(context.time[rows] - moments_s).argmin(axis=1)] for rows in clients]
-        return context.connected[np.column_stack(nearest)]
+        online = context.connected[np.column_stack(nearest)]
+        for (turn, client), row in np.ndenumerate(np.column_stack(nearest)):
+            starts, ends = context.outages(int(row)).T
+            online[turn, client] &= not ((starts < moments_s[turn]) & (moments_s[turn] <= ends)).any()
+        return online
 
     def costs(self) -> dict[str, float]:
         return super().costs() | {"bytes_up": self.bytes_up_, "bytes_down": self.bytes_down_}

@@ -29,19 +29,21 @@ FEATURES = [
 ]
 
 
-def testimony(links: pd.DataFrame, nodes: int) -> NDArray[np.float32]:
-    """`FEATURES` by suspect. Every reporter counts alike, since nobody knows which are honest."""
+def testimony(links: pd.DataFrame, flying: NDArray[Any]) -> NDArray[np.float32]:
+    """`FEATURES` of the `flying` nodes. Every reporter counts alike, since nobody knows which are honest."""
+    nodes = int(flying.max()) + 1
+    links = links.loc[links["neighbour"] < nodes]
     suspects, counts = links["neighbour"].to_numpy(), links[list(LINK_FEATURE_NAMES)]
     sums = {name: np.bincount(suspects, counts[name], nodes) for name in LINK_FEATURE_NAMES}
     sums["data_delivered"] = sums["data_given"] - sums["data_failed"]
     windows = np.maximum(np.bincount(suspects, minlength=nodes), 1)
     rates = np.column_stack([sums[name] / windows for name in LINK_FEATURE_NAMES])
     # Against the swarm's median, so that a busy swarm does not make everybody a suspect.
-    relative = (rates + 0.01) / (np.median(rates, axis=0) + 0.01)
+    relative = (rates + 0.01) / (np.median(rates[flying], axis=0) + 0.01)
     ratios = [(sums[part] + 1) / (sums[whole] + 1) for part, whole in RATIOS.values()]
     by_reporter = links.groupby(["neighbour", "node"])[list(PEAKS)].mean()
     peaks = by_reporter.groupby("neighbour").quantile(0.75).reindex(range(nodes), fill_value=0)
-    return np.column_stack([rates, relative, *ratios, peaks]).astype(np.float32)
+    return np.column_stack([rates, relative, *ratios, peaks])[flying].astype(np.float32)
 
 
 class Locate(Task):
@@ -60,7 +62,7 @@ class Locate(Task):
 
 
 class SuspectProblem(Problem):
-    """Rows are the UAVs of each run."""
+    """Rows are the UAVs of each run, but for those that are down from the warm-up on."""
 
     can_split_by_time = False
 
@@ -73,23 +75,28 @@ class SuspectProblem(Problem):
 
 def _problem(task: Task, runs: Runs) -> SuspectProblem:
     """The honest UAVs that could have attacked stand in for all, so F1 is that at the true share of attackers."""
-    blocks, labels = [], []
+    blocks, labels, suspects, on_duty = [], [], [], []
     for key, run in enumerate(runs.records):
-        windows = runs.part("windows", key, ["node", "time", "phase"]).to_pandas()
+        windows = runs.part("windows", key, ["node", "time", "phase", "under_attack"]).to_pandas()
         ends = windows.loc[windows["phase"] != "warmup", "time"]
         if ends.empty:
             raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
-        links, nodes = runs.links(key), int(windows["node"].max()) + 1
-        blocks.append(testimony(links[links["time"] >= ends.min()], nodes)[1:])
-        labels.append(np.isin(np.arange(1, nodes), run["attackers"]))
+        links, flying = runs.links(key), np.unique(windows.loc[ends.index, "node"])
+        blocks.append(testimony(links[links["time"] >= ends.min()], flying)[1:])
+        suspects.append(flying[1:])
+        labels.append(np.isin(flying[1:], run["attackers"]))
+        # Only UAVs that were up during the attack are compared, attackers or not. The others had no chance to act.
+        paused = windows["time"].isin(np.array(runs.scenario(key).window_ends)[runs.paused(key)])
+        is_on = windows["under_attack"] & ~paused
+        on_duty.append(np.unique(windows.loc[is_on, "node"]) if is_on.any() else np.setdiff1d(flying, run["attackers"]))
     sizes = [len(block) for block in blocks]
     run = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    node = np.concatenate([np.arange(1, size + 1, dtype=np.int32) for size in sizes])
+    node = np.concatenate(suspects).astype(np.int32)
     group, rows = np.array(runs.groups, np.int32)[run], np.arange(len(run), dtype=np.int32)
-    trials = []
+    y, trials = np.concatenate(labels).astype(np.int16), []
     for key in runs.scored():
         pair = (runs.twins[key], key)
-        both = np.flatnonzero(np.isin(run, pair))
+        both = np.flatnonzero(np.isin(run, pair) & np.isin(node, on_duty[key]))
         is_eligible = ~np.isin(node[both], runs.ineligible(key))
         trials.append(
             Trial(
@@ -97,8 +104,8 @@ def _problem(task: Task, runs: Runs) -> SuspectProblem:
                 runs.groups[key],
                 both[is_eligible],
                 runs=pair,
-                malicious_share=labels[key].sum() / len(both),
-                clean_rows=both[run[both] == pair[0]],
+                malicious_share=y[both].sum() / max(len(both), 1),
+                clean_rows=np.flatnonzero(run == pair[0]),
                 ineligible_rows=both[~is_eligible],
             )
         )
@@ -108,7 +115,7 @@ def _problem(task: Task, runs: Runs) -> SuspectProblem:
         classes=["honest", "attacker"],
         features=FEATURES,
         X=np.concatenate(blocks),
-        y=np.concatenate(labels).astype(np.int16),
+        y=y,
         run=run,
         node=node,
         time=np.zeros(len(run)),

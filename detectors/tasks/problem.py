@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...collectors import Dataset
 from ...core import InputError
-from ..context import Context, Past, Rows
+from ..context import Context, Outages, Past, Rows
 
 Mask = NDArray[np.bool_]
 UNSCORED = -1
@@ -67,6 +67,9 @@ class Trial:
     """Where false alarms are counted: the whole clean run, matched or not."""
     ineligible_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
     """Of nodes that could not attack. They teach what honest senders look like, but clearing them earns nothing."""
+    matches_windows: bool = False
+    """Whether a window's benign rows weigh in step with its malicious ones. Where faults thin the two out at
+    different times, the time of flight would otherwise tell them apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +114,7 @@ class Problem:
     connected: Mask | None = None
     """Under `over_swarm`: whether a row's node had a path to the ground station."""
     links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
+    outages: Outages = field(default_factory=dict)
 
     @property
     def groups(self) -> int:
@@ -127,8 +131,12 @@ class Problem:
         malicious = np.count_nonzero(is_malicious)
         if trial.malicious_share is None or malicious in (0, len(rows)):
             return np.full(len(rows), 1 / max(len(rows), 1))
-        share = trial.malicious_share
-        return np.where(is_malicious, share / malicious, (1 - share) / (len(rows) - malicious))
+        share, benign = trial.malicious_share, (~is_malicious).astype(float)
+        if trial.matches_windows:
+            window = np.unique(self.time[rows], return_inverse=True)[1]
+            matched = benign * (np.bincount(window, is_malicious) / np.maximum(np.bincount(window, benign), 1))[window]
+            benign = matched if matched.any() else benign  # shuffled labels may leave no window with both
+        return np.where(is_malicious, share / malicious, (1 - share) * benign / benign.sum())
 
     def rows_of(self, trials: Sequence[Trial], side: Mask, to_train: bool = False) -> tuple[Rows, NDArray[np.float64]]:
         """The trials' node-level rows on one side of a split. A clean twin counts once for each trial."""
@@ -157,7 +165,7 @@ class Problem:
             weight=np.ones(len(rows)) if weight is None else weight / weight.mean(),
             connected=None if weight is None or self.connected is None else self.connected[rows],
             _rows=rows,
-            _past=Past(self.X, self.features, self.time, previous, visible_links),
+            _past=Past(self.X, self.features, self.time, previous, visible_links, self.outages),
         )
         return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
 

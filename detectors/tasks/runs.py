@@ -10,7 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...collectors import Dataset
 from ...collectors.dataset.variants import scenario_of
-from ...collectors.measuring.labels import paused_windows
+from ...collectors.measuring.labels import label_windows, paused_windows
+from ...topologies import Scenario
 
 LARGEST_SWARM = 4096
 
@@ -62,16 +63,30 @@ class Runs:
     def _dataset(self, key: int) -> Dataset:
         return self._datasets[self.records[key]["source"]]
 
+    def scenario(self, key: int) -> Scenario:
+        return self._scenarios[self.twins[key]]
+
     def paused(self, key: int) -> NDArray[np.bool_]:
-        """By window: whether the run's attack was in a pause throughout."""
-        scenario = self._scenarios[self.twins[key]]
+        """By window: whether the run's attack was in a pause throughout, or had all its attackers down."""
+        scenario = self.scenario(key)
         attack = next((attack for attack in scenario.attacks if attack.name == self.records[key]["attack"]), None)
-        return paused_windows(scenario, attack) if attack else np.zeros(len(scenario.window_ends), bool)
+        if not attack:
+            return np.zeros(len(scenario.window_ends), bool)
+        ends = np.array(scenario.window_ends)
+        starts, is_down = np.append(0, ends[:-1]), np.zeros((scenario.nodes, len(ends)), bool)
+        if scenario.faults:
+            faults = self.part("topologies", self.twins[key], ["fault_nodes", "fault_starts_s", "fault_ends_s"])
+            for node, start, end in zip(*faults.to_pylist()[0].values(), strict=True):
+                is_down[node] |= (start <= np.maximum(starts, attack.start)) & (ends <= end)
+        all_down = is_down[self.records[key]["attackers"]].all(axis=0) & label_windows(scenario, attack)[0]
+        return paused_windows(scenario, attack) | all_down
 
     def ineligible(self, key: int) -> list[int]:
-        """The nodes that could not have been attackers in this run: the ground station and the ends of flows."""
+        """The nodes that could not have been attackers in this run: the ground station, and perhaps the flows' ends."""
         if not len(self.records[key]["attackers"]):
             return []
+        if self.scenario(key).attackers == "any":
+            return [0]
         flows = self.part("topologies", self.twins[key], ["flow_sources", "flow_destinations"]).to_pylist()[0]
         return [0, *flows["flow_sources"], *flows["flow_destinations"]]
 

@@ -15,6 +15,8 @@ from ...core import InputError
 from .problem import UNSCORED, Problem, Task, Trial
 from .runs import Runs
 
+NO_ROW = -1
+
 
 class WindowTask(Task):
     @abstractmethod
@@ -47,7 +49,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     X = np.empty((ends[-1], len(features)), np.float32)
     y, node, time = np.empty(len(X), np.int16), np.empty(len(X), np.int32), np.empty(len(X))
     previous, draw = np.empty(len(X), np.int32), np.empty(len(X), np.int32)
-    connected, warmups = np.ones(len(X), bool), []
+    connected, warmups, outages = np.ones(len(X), bool), [], {}
 
     for key, (run, span) in enumerate(zip(runs.records, spans, strict=True)):
         table = runs.part("windows", key)
@@ -56,13 +58,21 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         y[span] = np.where(
             _is_in(table["phase"], UNSCORED_PHASES), UNSCORED, task.labels(table, run["attack"], classes)
         )
-        nodes, rows = node[span].max() + 1, np.arange(span.start, span.stop)
-        y[span][np.repeat(runs.paused(key), nodes)] = UNSCORED
-        previous[span] = np.where(rows - nodes < span.start, rows, rows - nodes)
-        draw[span] = (rows - span.start) // nodes * len(runs.topologies) + runs.groups[key]
+        # A node that is down has no row. The ground station always has one, the first of its window.
+        nodes, window = runs.scenario(key).nodes, np.cumsum(node[span] == 0) - 1
+        rows, grid = np.arange(span.start, span.stop), np.full((window[-1] + 2, nodes), NO_ROW)
+        grid[window + 1, node[span]] = rows
+        earlier = grid[window, node[span]]
+        previous[span] = np.where(earlier == NO_ROW, rows, earlier)
+        edges, is_missing = np.append(0, time[span][node[span] == 0]), grid[1:] == NO_ROW
+        for down in np.flatnonzero(is_missing.any(axis=0)).tolist():
+            outages[key, down] = np.column_stack([edges[:-1], edges[1:]])[is_missing[:, down]]
+        y[span][runs.paused(key)[window]] = UNSCORED
+        draw[span] = window * len(runs.topologies) + runs.groups[key]
         warmups.append(time[span][_is_in(table["phase"], ["warmup"])].max(initial=0))
         if over_swarm:
-            connected[span] = np.isfinite(runs.part("reach", runs.twins[key])["hops"].to_numpy())
+            hops = runs.part("reach", runs.twins[key])["hops"].to_numpy()
+            connected[span] = np.isfinite(hops[window * nodes + node[span]])
     if (y == UNSCORED).all():
         raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
 
@@ -90,6 +100,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
                 float(time[own.start]),
                 clean_rows=clean,
                 ineligible_rows=rows[~is_compared],
+                matches_windows=bool(runs.scenario(key).faults) and not task.has_swarm_level,
             )
         )
 
@@ -112,10 +123,11 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         run_names=runs.names,
         topologies=runs.topologies,
         fingerprints=runs.fingerprints,
-        clients=[_clients(runs, n, int(node[group == n].max()), task) for n in range(len(runs.topologies))],
-        federation=int(node.max()),
+        clients=[_clients(runs, n, node[(group == n) & (y != UNSCORED)], task) for n in range(len(runs.topologies))],
+        federation=max(runs.scenario(key).uavs for key in runs.twins),
         connected=connected if over_swarm else None,
         links=runs.links,
+        outages=outages,
     )
 
 
@@ -124,7 +136,7 @@ def _is_in(column: Any, values: Sequence[str]) -> NDArray[np.bool_]:
     return compute.is_in(column, pa.array(values)).to_numpy()
 
 
-def _clients(runs: Runs, group: int, uavs: int, task: WindowTask) -> NDArray[np.int32]:
-    """The UAVs that no run of the group leaves out, so that every cell has the same federation."""
+def _clients(runs: Runs, group: int, reporting: NDArray[np.int32], task: WindowTask) -> NDArray[np.int32]:
+    """The `reporting` UAVs that no run of the group leaves out, so that every cell has the same federation."""
     left_out = [node for key, own in enumerate(runs.groups) if own == group for node in task.left_out(runs, key)]
-    return runs.client_keys(group, np.setdiff1d(np.arange(1, uavs + 1), left_out))
+    return runs.client_keys(group, np.setdiff1d(reporting, [0, *left_out]))

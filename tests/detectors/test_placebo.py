@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rule import Rule
 from support import SMALL, swarm_problem
 
 from fanetlab.collectors.measuring.labels import paused_windows
-from fanetlab.detectors import Detector
+from fanetlab.detectors import Catalogue
+from fanetlab.detectors.evaluation.fitting import TrainingBudget, fit_detector
 from fanetlab.detectors.evaluation.scoring import score_detector
 from fanetlab.experiments import run, simulate
 from fanetlab.topologies import AttackSpec, Scenario
@@ -44,14 +46,6 @@ def test_locate_is_at_chance_at_the_true_share_of_attackers(idle, tmp_path):
     assert scores["gradient_boosting", "pr_auc"] < 0.2
 
 
-class Rule(Detector):
-    def __init__(self, accuses):
-        self.accuses = accuses
-
-    def predict_proba(self, X, context):
-        return np.eye(self.classes)[np.asarray(self.accuses(X, context), int)]
-
-
 def scores_of(rule, dataset, task):
     problem = swarm_problem([dataset], task)
     rule.classes = len(problem.classes)
@@ -65,6 +59,34 @@ def test_the_time_of_flight_earns_nothing(idle, task):
     assert scores["accuracy"].max() == pytest.approx(0.5)
     # False alarms still count over the whole clean run: 4 of its 18 scored windows.
     assert scores["false_alarms_per_hour"].to_numpy() == pytest.approx(720 * 4 / 18)
+
+
+@pytest.fixture(scope="module")
+def idle_mission(tmp_path_factory):
+    """Every UAV sends, any may attack, and over a third are lost on the way."""
+    folder = tmp_path_factory.mktemp("idle_mission")
+    (folder / "idle.py").write_text(IDLE)
+    traffic = [{"name": "telemetry", "flows": "all"}, {"name": "video", "flows": 2, "packets_per_second": 4}]
+    faults = {"reboots_per_hour": 30, "outage": 15, "losses_per_hour": 30}
+    mission = {"traffic": traffic, "faults": faults, "attackers": "any", "topologies": 20, "duration": 60}
+    scenario = SMALL | mission | {"attacks": {"type": "idle", "start": 25}, "attacker_ratios": 0.25}
+    return simulate(scenario, folder / "dataset", jobs=1, plugins=[folder / "idle.py"])
+
+
+@pytest.mark.parametrize("task", ["detect", "classify", "self", "locate"])
+def test_a_mission_with_faults_is_at_chance(idle_mission, task):
+    problem = swarm_problem([idle_mission], task)
+    detector, training = Catalogue().make("sentinel", {"trees": 20}), problem.group % 2 == 0
+    fitted = fit_detector(detector, problem, problem.trials, training, TrainingBudget("all"))[0]
+    rates = score_detector(fitted, problem, problem.trials, ~training).table().groupby(["metric", "level"]).value.mean()
+    balanced_accuracy = (1 + rates["detection_rate"] - rates["false_positive_rate"]) / 2
+    assert balanced_accuracy.to_numpy() == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("task", ["detect", "classify", "self"])
+def test_the_time_of_flight_earns_nothing_as_uavs_are_lost(idle_mission, task):
+    scores = scores_of(Rule(lambda X, context: context.time > 45), idle_mission, task)
+    assert scores["accuracy"].to_numpy() == pytest.approx(0.5)
 
 
 def test_accusing_the_senders_shows_in_the_false_alarms(idle):

@@ -38,7 +38,9 @@ def _link_figures(problem: Problem, rows: Rows) -> NDArray[np.float32]:
     """For the rows of one run: each column of `links`, summed and at its peak over the node's neighbours."""
     links, times = problem.links(int(problem.run[rows[0]])), np.unique(problem.time[rows])
     links = links[np.isin(links["time"], times)]
-    row = np.searchsorted(times, links["time"]) * (len(rows) // len(times)) + links["node"].to_numpy()
+    nodes = int(problem.node[rows].max()) + 1
+    reports = np.searchsorted(times, problem.time[rows]) * nodes + problem.node[rows]
+    row = np.searchsorted(reports, np.searchsorted(times, links["time"]) * nodes + links["node"].to_numpy())
     firsts, values = np.flatnonzero(np.diff(row, prepend=-1)), links[list(LINK_FEATURE_NAMES)].to_numpy()
     figures = np.zeros((len(rows), len(LINK_FIGURES)), np.float32)
     figures[row[firsts]] = np.hstack([np.add.reduceat(values, firsts), np.maximum.reduceat(values, firsts)])
