@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import yaml
 
@@ -63,6 +63,22 @@ COLUMNS = {
         *_columns("hops", hops="True distance to the ground station, or empty; never a feature"),
     ],
 }
+OPTIONAL_COLUMNS = {
+    "runs": [
+        *_columns("share", delivery_ratio_NAME="With traffic classes: `delivery_ratio` of the class NAME"),
+        *_columns("s", mean_delay_s_NAME="With traffic classes: its `mean_delay_s`"),
+    ],
+    "topologies": [
+        *_columns(fault_nodes="With `faults`: the UAV of each fault, in all runs of the topology"),
+        *_columns("s", fault_starts_s="With `faults`: when each went down"),
+        *_columns("s", fault_ends_s="With `faults`: when each was back; infinite for a loss"),
+    ],
+}
+"""Present only if the scenario asks for them."""
+COLUMN_NOTES = (
+    "Keys under `sweep` and `vary` are further columns. Counts are per window. A node that is down when a window ends\n"
+    "has no row in `windows` for it, and no reports in `links`; `reach` keeps every node.\n"
+)
 
 
 def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -70,8 +86,9 @@ def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> s
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows)) + "\n"
 
 
-def column_tables(tables: Mapping[str, list[Feature]] = COLUMNS) -> str:
-    return "\n".join(
+def column_tables() -> str:
+    tables = {table: columns + OPTIONAL_COLUMNS.get(table, []) for table, columns in COLUMNS.items()}
+    return f"{COLUMN_NOTES}\n" + "\n".join(
         f"### {table}\n\n"
         + markdown_table(("column", "unit", "meaning"), ((f"`{c.name}`", c.unit, c.meaning) for c in columns))
         for table, columns in tables.items()
@@ -121,7 +138,6 @@ def _simulated(dataset: Dataset) -> list[str]:
         "share their random draws, even where a sweep gives them other fingerprints. Topologies that share a",
         "`fingerprint`, as replays of one file do, belong on one side too.\n",
         "## Columns\n",
-        "Keys that the scenario sweeps are further columns. Counts are per window.\n",
         column_tables(),
     ]
 

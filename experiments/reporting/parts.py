@@ -163,6 +163,11 @@ def data(results: Results) -> Iterator[Part]:
         yield Part("replay", replay)
     words = "Each attack against its clean twins, which stand at 0%. Bands span the topologies."
     yield Part("attack-effect", figures.attack_effect_figure(dataset.runs), words)
+    if by_class := [name for name in dataset.runs if str(name).startswith("delivery_ratio_")]:
+        means = dataset.runs.groupby(["attack", "attacker_ratio"])[by_class].mean()
+        table = means.rename(columns=lambda name: name.removeprefix("delivery_ratio_"))
+        words = "The delivery ratio of each traffic class, as means over the runs."
+        yield Part("delivery-by-class", table.reset_index(allow_duplicates=True), words)
     reach = dataset.table("reach", ["node", "hops"]).query("node > 0")["hops"]
     neighbours = dataset.table("windows", ["neighbours"], dataset.parts_of("reach"))["neighbours"]
     connectivity = {

@@ -26,6 +26,7 @@ def replay_data(dataset: Dataset) -> dict[str, Any] | None:
         "size": np.maximum(np.ptp(flights, axis=(0, 1)), 1).round().tolist(),
         "frames": np.rint(flights - corner).astype(int).reshape(len(flights), -1).tolist(),
         "ends": sorted({node for flow in topology.flows for node in flow[:2]}),
+        "faults": [[node, start, min(end, scenario.duration + 1)] for node, start, end in topology.faults],
         "runs": [
             {
                 "name": f"{run['attack']}, {run['attacker_ratio']:.0%} attackers" if len(run["attackers"]) else "clean",

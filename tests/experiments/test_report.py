@@ -11,7 +11,7 @@ from support import ROOT, TINY, contents
 
 from fanetlab.attacks import InputError
 from fanetlab.collectors import Dataset
-from fanetlab.collectors.dataset.card import COLUMNS
+from fanetlab.collectors.dataset.card import COLUMNS, OPTIONAL_COLUMNS
 from fanetlab.experiments import available, check, freeze, import_table, init, report, run, simulate
 from fanetlab.experiments.reporting.parts import Results, scores
 
@@ -80,6 +80,27 @@ def test_data_card_describes_every_column_and_remakes_the_data(small_dataset, tm
     assert f"| flooding | active | True | {10 * 17 * 22:,} |" in card
     remade = simulate(small_dataset.folder / "scenario.yaml", tmp_path / "remade", jobs=1)
     assert freeze(remade) == freeze(shutil.copytree(small_dataset.folder, tmp_path / "copy"))
+
+
+def test_card_and_report_know_of_classes_and_faults(browser, tmp_path):
+    traffic = [{"name": "up", "flows": 2}, {"name": "down", "direction": "from_ground"}]
+    mission = {"uavs": 8, "area": [1000, 1000, 100], "traffic": traffic, "faults": {"losses_per_hour": 90}}
+    run({"scenario": TINY | mission, "detectors": "naive_bayes"}, tmp_path, jobs=1)
+    dataset = Dataset(tmp_path)
+    card = (dataset.folder / "README.md").read_text()
+    for table, columns in OPTIONAL_COLUMNS.items():
+        described = {c.name.replace("NAME", name) for c in COLUMNS[table] + columns for name in ("up", "down")}
+        assert described == set(dataset.table(table))
+        assert all(f"`{column.name}`" in card for column in columns)
+    by_class = pd.read_csv(tmp_path / "tables" / "delivery-by-class.csv", index_col="attack")
+    assert by_class.down["none"] == pytest.approx(dataset.runs.query("attack == 'none'").delivery_ratio_down.mean())
+
+    page, trouble = opened(browser, tmp_path / "report.html")
+    page.locator("#time").fill("15")
+    flying = len(dataset.windows.query("topology == 0 and attack == 'none' and time == 15"))
+    assert 1 < flying < 9
+    assert page.locator("#clock").inner_text() == f"15 s, {flying * (flying - 1) // 2} links"  # all are in range
+    assert not trouble
 
 
 def test_frozen_dataset_is_cited_checked_and_closed(tmp_path):

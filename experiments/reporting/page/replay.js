@@ -62,9 +62,11 @@
       [project(share * length, 0, 0), project(share * length, width, 0)],
       [project(0, share * width, 0), project(length, share * width, 0)],
     ]);
+    const down = new Set(data.faults.filter(([, from, to]) => from <= second && second < to).map(([node]) => node));
     const links = [];
     places.forEach(([x, y, z], node) => {
       for (let other = 0; other < node; other++) {
+        if (down.has(node) || down.has(other)) continue;
         const [u, v, w] = places[other];
         if (Math.hypot(x - u, y - v, z - w) <= data.range) links.push([points[node], points[other]]);
       }
@@ -76,6 +78,7 @@
     const radius = Math.max(3, Math.min(9, 70 / Math.sqrt(points.length)));
     points.forEach((point, node) => {
       if (node === 0) marker(point, 4, 1.7 * radius, "#000000", true);
+      else if (down.has(node)) marker(point, 16, radius, "#bbbbbb", true);
       else if (run.attackers.includes(node)) {
         marker(point, 3, 1.5 * radius, "#d55e00", run.start <= second && second < run.stop);
       } else marker(point, 16, radius, "#0072b2", data.ends.includes(node));
