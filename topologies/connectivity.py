@@ -11,11 +11,14 @@ from scipy.spatial import KDTree
 
 from ..core import InputError
 from .mobility.tracks import Track
+from .scenario.density import share_in_range
 from .scenario.schema import Scenario
 from .topology import Topology, build_topology, recorded_tracks
 
 LEAST_CONNECTED = 0.05
 WELL_CONNECTED = 0.9
+PERCOLATING_NEIGHBOURS = 6
+"""From about 4.5 on, random discs in a plane join into one large cluster."""
 NODES_PER_GRAPH = 5000
 
 
@@ -26,21 +29,24 @@ class Connectivity(NamedTuple):
     """Share of the pairs of nodes that have a path."""
 
 
-def _link_graph(positions: NDArray[np.float64], radio_range: float) -> Any:
+def _link_graph(positions: NDArray[np.float64], radio_range: float, is_down: NDArray[np.bool_] | None = None) -> Any:
     """One graph of all the moments in `positions`; a fourth coordinate keeps them apart."""
     moments, nodes, _ = positions.shape
     apart = np.repeat(np.arange(moments) * 2 * radio_range, nodes)
     points = np.column_stack([positions.reshape(-1, 3), apart])
     pairs = KDTree(points).query_pairs(radio_range, output_type="ndarray")
+    if is_down is not None:
+        pairs = pairs[~is_down.ravel()[pairs].any(axis=1)]
     return coo_array((np.ones(len(pairs)), pairs.T), shape=(len(points), len(points))).tocsr()
 
 
 def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float]) -> NDArray[np.float32]:
-    """Shortest paths to node 0, of shape (len(seconds), nodes); NaN where there is none."""
+    """Shortest paths to node 0, of shape (len(seconds), nodes); NaN where there is none, or the node is down."""
     nodes, found = topology.flights.shape[1], []
     step = max(1, NODES_PER_GRAPH // nodes)
     for first in range(0, len(seconds), step):
-        graph = _link_graph(topology.positions_at(np.array(seconds[first : first + step])), radio_range)
+        moments = np.array(seconds[first : first + step])
+        graph = _link_graph(topology.positions_at(moments), radio_range, topology.is_down[moments.astype(int)])
         stations = np.arange(0, graph.shape[0], nodes)
         found.append(csgraph.dijkstra(graph, directed=False, indices=stations, min_only=True))
     hops = np.concatenate(found).reshape(-1, nodes).astype(np.float32)
@@ -48,7 +54,7 @@ def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float])
 
 
 def _sample_positions(scenario: Scenario, tracks: Sequence[Track], topology: int | None) -> NDArray[np.float64]:
-    opening = scenario.model_copy(update={"duration": min(scenario.duration, 300)})
+    opening = scenario.model_copy(update={"duration": min(scenario.duration, 300), "faults": None})
     numbers = range(min(scenario.topologies, 3)) if topology is None else [topology]
     tracks = tracks or recorded_tracks(scenario)
     moments = max(2, min(10, NODES_PER_GRAPH // scenario.nodes // len(numbers)))
@@ -73,9 +79,23 @@ def measure_connectivity(scenario: Scenario, tracks: Sequence[Track] = (), topol
     return _connectivity(_sample_positions(scenario, tracks, topology), scenario.radio.range)
 
 
+def expected_neighbours(scenario: Scenario) -> float:
+    """If the UAVs were spread evenly over a square on the area's longer side. They are seldom further apart."""
+    side, height = max(*scenario.area[:2], 1) / scenario.radio.range, scenario.area[2] / scenario.radio.range
+    return scenario.uavs * share_in_range(np.array([side]), height, "gauss_markov").item()
+
+
+def _is_plainly_connected(scenario: Scenario, tracks: Sequence[Track], topology: int) -> bool:
+    """A quick look, as there may be thousands of draws to check."""
+    if not scenario.mobility.files and expected_neighbours(scenario) >= PERCOLATING_NEIGHBOURS:
+        return True
+    start = build_topology(scenario.model_copy(update={"duration": 1, "faults": None}), topology, tracks).flights[:1]
+    return _connectivity(start, scenario.radio.range).connected_pairs >= 2 * LEAST_CONNECTED
+
+
 def check_connectivity(scenario: Scenario, tracks: Sequence[Track] = (), topology: int | None = None) -> None:
     """Refuse a swarm in which attacks could make no difference, naming a range that would work."""
-    if scenario.allow_disconnected:
+    if scenario.allow_disconnected or (topology is not None and _is_plainly_connected(scenario, tracks, topology)):
         return
     positions, radio_range = _sample_positions(scenario, tracks, topology), scenario.radio.range
     connected = _connectivity(positions, radio_range).connected_pairs
@@ -85,8 +105,9 @@ def check_connectivity(scenario: Scenario, tracks: Sequence[Track] = (), topolog
     while _connectivity(positions, working).connected_pairs < WELL_CONNECTED:
         step = 10 ** math.floor(math.log10(working)) / 2
         working = (working // step + 1) * step
+    remedy = f"A range of {working:g} m would connect {WELL_CONNECTED:.0%}"
     raise InputError(
         f"the swarm is disconnected: at radio.range {radio_range:g} m only {connected:.1%} of the pairs of "
-        f"nodes have a path. A range of {working:g} m would connect {WELL_CONNECTED:.0%}. "
+        f"nodes have a path. {'Raise `neighbours`' if scenario.neighbours else remedy}. "
         "To fly it as it is, add `allow_disconnected: true`"
     )

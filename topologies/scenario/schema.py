@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from ...core import InputError, Plugin, unknown_name
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
+from .density import side_for
 from .own_classes import PluginList, with_classes_as_plugins
 from .radio import Radio
 from .track_keys import TrackColumns, TrackUnits
@@ -25,7 +27,8 @@ from .vary import Distribution, by_dotted_key, checked, still_varied
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_NODE_SECONDS = 20_000_000
-Metres = Annotated[float, Field(ge=0, le=1e6)]
+MAX_METRES = 1e6
+Metres = Annotated[float, Field(ge=0, le=MAX_METRES)]
 AttackClass = type[Attack]
 
 
@@ -153,6 +156,8 @@ class Scenario(Section):
     """Independent sets of flights and flows."""
     uavs: Annotated[int, Field(ge=2, le=2000)] = 50
     """UAVs, besides the ground station, which is node 0 at the centre."""
+    neighbours: Annotated[float, Field(ge=0.1)] | None = None
+    """In place of the area's length and width: a square in which a UAV has about this many others in range."""
     area: tuple[Metres, Metres, Metres] = (12000.0, 12000.0, 300.0)
     """Length, width and height in metres."""
     duration: Annotated[float, Field(gt=0, le=86_400)] = 1800.0
@@ -249,6 +254,29 @@ class Scenario(Section):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _size_area(self) -> Self:
+        open_keys = self.vary.keys() | self.sweep.keys()
+        if "area" in open_keys and (self.neighbours or "neighbours" in open_keys):
+            raise ValueError("`neighbours` decides the area, so `area` can be neither drawn nor swept")
+        if self.neighbours:
+            # Where keys are still open, only the values that are flown need to fit.
+            with suppress(*[ValueError] if open_keys else []):
+                side = self._side(self.neighbours)
+                self.__dict__["area"] = (side, side, self.area[2])
+        return self
+
+    def _side(self, neighbours: float) -> float:
+        mobility = self.mobility
+        if mobility.model == "formation":
+            raise ValueError("neighbours: in a formation, mobility.groups and spread decide them; give `area`")
+        if mobility.files and not mobility.scatter:
+            raise ValueError("neighbours: recorded flights stay where they were, unless `mobility.scatter` is true")
+        side = side_for(neighbours, self.uavs, self.radio.range, self.area[2], mobility.model)
+        if side > MAX_METRES:
+            raise ValueError(f"neighbours: {neighbours:g} needs an area past the limit of {MAX_METRES:,.0f} m a side")
+        return side
+
     @property
     def traffic_classes(self) -> tuple[Traffic | TrafficClass, ...]:
         return self.traffic if isinstance(self.traffic, tuple) else (self.traffic,)
@@ -275,8 +303,10 @@ class Scenario(Section):
     def changed(self, changes: Mapping[str, Any], source: str = "") -> Self:
         """A copy with dotted keys set, such as `{"radio.range": 2000, "attacks.flooding.burst": 5}`.
 
-        A key that is given a value is no longer drawn.
+        A key that is given a value is no longer drawn, and an `area` takes the place of `neighbours`.
         """
+        if "area" in map(plain_name, changes):
+            changes = {"neighbours": None, **changes}
         vary = still_varied(self.vary, changes)
         for key, section in itertools.product(changes, vary):
             if plain_name(key).startswith(f"{section}.") and "vary" not in changes:
