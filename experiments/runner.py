@@ -17,6 +17,7 @@ from .jobs.console import say, track
 from .jobs.generation import generate
 from .jobs.provenance import digest_of, versions
 from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
+from .pipeline.drawn_values import with_drawn_values
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
 from .pipeline.fits import Fit, cached_problem, run_fit
 from .pipeline.preparation import Preparation
@@ -59,7 +60,8 @@ def run(
         scores = _scores(fits, _run_fits(fits, results_in, core_count(jobs)), dataset)
         results = summarise(scores)
         shown = {"results": results, "audit": findings}
-        tables = shown | {"scores": scores.drop(columns="chances"), "comparisons": paired_differences(scores)}
+        described = with_drawn_values(scores.drop(columns="chances"), dataset, others.get("transfer", {}))
+        tables = shown | {"scores": described, "comparisons": paired_differences(scores)}
         record = _record(prepared.experiment, dataset, fits, folder, shown | prepared.published)
         remove_report(folder)
         results_in.publish(tables, models, record)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import InputError
-from ...topologies.scenario.stored import without_defaults
+from ...topologies.scenario.stored import draws_for, without_defaults
 from .manifest import SimulatedManifest
 from .reader import RUN_TABLES, TOPOLOGY_TABLES, part_path
 
 PENDING = ".pending"
-MAY_GROW = ("topologies", "attacks", "attacker_ratios", "sweep", "plugins", "allow_disconnected")
-"""The keys of a scenario that decide which runs it has, and not what happens in them."""
+MAY_GROW = ("topologies", "attacks", "attacker_ratios", "sweep", "vary", "plugins", "allow_disconnected")
+"""The keys of a scenario that decide which runs it has, and not what happens in them. `vary` grows with `attacks`."""
 WRITING_ORDER = (*TOPOLOGY_TABLES, *RUN_TABLES)
 
 
@@ -24,9 +24,15 @@ class PendingRuns:
         self._folder, self._is_swept = folder, bool(manifest.scenario.get("sweep"))
         scenario, code = without_defaults(manifest.scenario), manifest.code
         fixed = {key: value for key, value in scenario.items() if key not in MAY_GROW}
+        if shared := draws_for(scenario, None):
+            fixed["vary"] = shared
         self._common = [manifest.engine, code.simulator, code.ns3, code.tracks, fixed]
         self._attacks = {
-            attack["name"]: [attack, code.attacks[attack["name"]], code.attack_versions.get(attack["name"])]
+            attack["name"]: [
+                attack | draws_for(scenario, attack["name"]),
+                code.attacks[attack["name"]],
+                code.attack_versions.get(attack["name"]),
+            ]
             for attack in scenario["attacks"]
         }
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from ...core import InputError
 from ...core.files import refuse_foreign, sole_writer, write_atomically
 from ...topologies import Plan, RunSpec
-from ...topologies.scenario.stored import migrated
+from ...topologies.scenario.stored import draws_for, migrated
 from .card import CARD, write_card
 from .manifest import MANIFEST, Before, Code, ImportedManifest, Manifest, SimulatedManifest, read_manifest
 from .pending_runs import MAY_GROW, WRITING_ORDER, PendingRuns
@@ -173,13 +173,33 @@ def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     for key, (had, has) in lists.items():
         if lost := [value for value in had if value not in has]:
             return f"{key} has {lost[0]} there and not here"
-    return _first_change({key: value for key, value in old.items() if key not in MAY_GROW}, new)
+    for attack in (None, *(attack["name"] for attack in old["attacks"])):
+        if change := _first_change(draws_for(old, attack), draws_for(new, attack), "vary."):
+            return change
+    kept = [key for key in old if key not in MAY_GROW]
+    if old["neighbours"]:  # its area only follows from other keys
+        kept.sort(key=lambda key: key == "area")
+    return _first_change({key: old[key] for key in kept}, {key: new[key] for key in kept})
 
 
 def _first_change(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> str:
-    for key, value in old.items():
-        if value != new.get(key):
-            if isinstance(value, dict):
-                return _first_change(value, new[key], f"{prefix}{key}.")
-            return f"{prefix}{key} is {value} there and {new.get(key)} here"
+    for key in {**old, **new}:
+        there, here = old.get(key), new.get(key)
+        if there == here:
+            continue
+        if (names := _entry_names(there)) and names == _entry_names(here):
+            there, here = (dict(zip(names, entries, strict=True)) for entries in (old[key], new[key]))
+        if isinstance(there, dict) and isinstance(here, dict) and there.keys() == here.keys():
+            return _first_change(there, here, f"{prefix}{key}.")
+        return f"{prefix}{key} is {_in_words(there)} there and {_in_words(here)} here"
     return ""
+
+
+def _entry_names(value: Any) -> list[str]:
+    """Those of a list of sections, such as traffic classes."""
+    is_named = isinstance(value, list) and all(isinstance(entry, dict) and "name" in entry for entry in value)
+    return [entry["name"] for entry in value] if is_named else []
+
+
+def _in_words(value: Any) -> str:
+    return "not set" if value is None else str(_entry_names(value) or value)

@@ -114,7 +114,8 @@ def _layout(source: Dataset | Plan) -> tuple[list[dict[str, Any]], int, SplitKin
     scenario = source.scenario
     if not scenario.attacks:
         raise InputError("the data has only one class, as its scenario has no attacks; a detector needs both")
-    if scenario.window_ends[-1] - scenario.window < scenario.warmup and not scenario.sweep:
+    is_fixed = not scenario.sweep and scenario.vary.keys().isdisjoint({"duration", "window", "warmup"})
+    if is_fixed and scenario.window_ends[-1] - scenario.window < scenario.warmup:
         raise InputError("every window is warm-up, so there is nothing to score; raise duration or lower warmup")
     if isinstance(source, Plan):
         return [], scenario.topologies, "topology"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from ...detectors import Model
 from ...detectors.tasks.catalogue import task_named
 from ...topologies import Plan, Scenario, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
+from ...topologies.scenario.stored import draws_for
 from ..jobs.console import say
 from ..jobs.generation import generate
 from ..jobs.provenance import simulator_digest
@@ -105,7 +106,12 @@ def _search(
         )
         for attack in base.attacks
     }
-    rows, specs = [], {}
+    rows, specs, draws = [], {}, {}
+
+    def with_trials(names: Collection[str]) -> Scenario:
+        vary = draws_for(dict(base), None) | {key: drawn for name in names for key, drawn in draws[name].items()}
+        return base.changed({"attacks": [specs[name] for name in names], "vary": vary})
+
     for first in range(0, trials, BATCH):
         asked = {}
         for attack in base.attacks:
@@ -115,7 +121,13 @@ def _search(
                 settings = _suggest(trial, searched) if trial else {}  # the first is the attack as given
                 asked[name] = (attack.name, trial, settings)
                 specs[name] = attack.model_dump() | settings | {"name": name}
-        flown = fly(base.changed({"attacks": [specs[name] for name in asked]}))
+                # What the search leaves alone is still drawn.
+                draws[name] = {
+                    key.replace(f"attacks.{attack.name}.", f"attacks.{name}.", 1): drawn
+                    for key, drawn in draws_for(dict(base), attack.name).items()
+                    if key.split(".", 2)[2] not in map(str.lower, settings)
+                }
+        flown = fly(with_trials(asked))
         base = base.changed({"engine": flown.engine})
         for name, outcome in _outcomes(flown, score_model(model, flown)).items():
             attack, trial, settings = asked[name]
@@ -124,8 +136,8 @@ def _search(
             rows.append({"attack": attack, "trial": name, **outcome, "settings": json.dumps(settings)})
     table = pd.DataFrame(rows)
     table["slipped"] = (table["damage"] >= HARMFUL) & (table["detection"] < NOTICED)
-    slipped = [specs[name] for name in table.loc[table["slipped"], "trial"]]
-    return table, base.changed({"attacks": slipped}) if slipped else None
+    slipped = list(table.loc[table["slipped"], "trial"])
+    return table, with_trials(slipped) if slipped else None
 
 
 def _suggest(trial: Any, attack: type[Attack]) -> dict[str, Any]:

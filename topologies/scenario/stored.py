@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from ...attacks import Attack, attack_classes
 from ...core import InputError
 from .schema import AttackSpec, Scenario
+from .vary import attack_of
 
 
 def migrated(stored: Mapping[str, Any], classes: Mapping[str, type[Attack]]) -> dict[str, Any]:
@@ -32,6 +33,11 @@ def without_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
 
     scenario = Scenario.parse(stored, "the stored scenario").model_dump(mode="json", exclude_defaults=True)
     return scenario | {"attacks": [bare(attack) for attack in scenario["attacks"]]}
+
+
+def draws_for(stored: Mapping[str, Any], attack: str | None) -> dict[str, Any]:
+    """The part of `vary` that draws the settings of `attack`; or for None, what all runs of a topology share."""
+    return {key: drawn for key, drawn in stored.get("vary", {}).items() if attack_of(key) == attack}
 
 
 def _is_default(attack: type[Attack] | None, key: str, value: Any) -> bool:
