@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..attacks import attack_classes
 from ..core import PluginsLike, read_plugins
-from ..topologies import Plan, load_scenario, measure_connectivity
+from ..topologies import Plan, RunSpec, load_scenario, measure_connectivity
+from ..topologies.connectivity import expected_neighbours
 from ..topologies.scenario import schema as scenario
 from .jobs import estimate
 from .jobs.console import in_words
@@ -17,6 +20,7 @@ from .jobs.workers import Failure, JobsFailed, LocalProcesses, attempt, core_cou
 from .pipeline.experiment import PRESETS, ExperimentLike, is_scenario, load_experiment, read_file
 
 SHORTEST_TRIAL_S = 4  # before that, most packets are still waiting for their first route
+MOST_MEASURED = 21
 ERRORS_PER_PACKET = 10  # swarm50 sends about one
 
 
@@ -46,7 +50,6 @@ def check(
 
 def _describe(plan: Plan) -> dict[str, str]:
     runs, cores = list(plan.runs()), core_count(None)
-    connectivity = measure_connectivity(runs[0].scenario, runs[0].tracks)
     trials = attempt(estimate.fly_trials, estimate.trial_flights(runs))
     if isinstance(trials, Failure):
         raise JobsFailed("trial flights", {"trial": trials})
@@ -56,12 +59,41 @@ def _describe(plan: Plan) -> dict[str, str]:
         "runs": f"{len(runs):,} on {plan.scenario.topologies} topologies",
         "rows": f"{rows:,}",
         **({"flights": " | ".join(plan.tracks_read)} if plan.tracks_read else {}),
-        "neighbours": f"{connectivity.neighbours:.1f} per node",
-        "connected": f"{connectivity.connected_pairs:.1%} of the pairs of nodes",
+        **(_connectivity_spread(runs) if plan.scenario.vary else _connectivity(runs[0])),
         **_delivery(trials),
+        **(_cost_spread(trials, runs) if plan.scenario.vary else {}),
         "time on simpy": f"{about} {in_words(seconds)} on {cores} cores",
         "time on ns3": f"{about} {in_words(seconds * estimate.NS3_SLOWDOWN)}",
     }
+
+
+def _connectivity(spec: RunSpec) -> dict[str, str]:
+    found = measure_connectivity(spec.scenario, spec.tracks)
+    return {
+        "neighbours": f"{found.neighbours:.1f} per node",
+        "connected": f"{found.connected_pairs:.1%} of the pairs of nodes",
+    }
+
+
+def _connectivity_spread(runs: list[RunSpec]) -> dict[str, str]:
+    """Measured on topologies that run evenly from the sparsest draw to the densest."""
+    clean = sorted((spec for spec in runs if not spec.attack), key=lambda spec: expected_neighbours(spec.scenario))
+    sample = [clean[n] for n in np.linspace(0, len(clean) - 1, min(len(clean), MOST_MEASURED)).round().astype(int)]
+    found = [measure_connectivity(spec.scenario, spec.tracks, spec.topology) for spec in sample]
+    neighbours, connected = np.quantile(found, [0, 1, 0.5], axis=0).T
+    among = f" in {len(sample)} of the topologies" if len(sample) < len(clean) else ""
+    return {
+        "neighbours": "{:.1f} to {:.1f} per node, with a median of {:.1f}".format(*neighbours) + among,
+        "connected": "{:.1%} to {:.1%} of the pairs of nodes, with a median of {:.1%}".format(*connected),
+    }
+
+
+def _cost_spread(trials: estimate.Estimate, runs: list[RunSpec]) -> dict[str, str]:
+    durations = {spec.name: spec.scenario.duration for spec in runs if not spec.attack}
+    costs = [trial.cpu_s / trial.flown_s * durations[spec.name] for spec, trial in trials.clean]
+    if len(costs) < 2:
+        return {}
+    return {"cost": f"{min(costs):.3g} to {max(costs):.3g} CPU seconds per clean run on simpy, in {len(costs)} trials"}
 
 
 def _delivery(trials: estimate.Estimate) -> dict[str, str]:
@@ -74,7 +106,8 @@ def _delivery(trials: estimate.Estimate) -> dict[str, str]:
     if not judged:
         return {"clean delivery": "unknown, as the trial flights were too short"}
     delivery, spec, trial = min(judged, key=lambda found: found[0])
-    where = "".join(f", {key} = {value}" for key, value in spec.swept.items())
+    drawn = {key: value for key, (value, _) in spec.varied.items()}
+    where = "".join(f", {key} = {value}" for key, value in (spec.swept | drawn).items())
     facts = {"clean delivery": f"{delivery:.0%} in the first {trial.flown_s:.3g} s of the worst trial flight{where}"}
     errors = trial.route_errors / trial.packets_sent
     if errors > ERRORS_PER_PACKET and delivery < (connected := measure_connectivity(spec.scenario).connected_pairs) / 2:

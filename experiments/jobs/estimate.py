@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...topologies import RunSpec
+from ...topologies.scenario.traffic import Traffic
 
 if TYPE_CHECKING:
     from ...sim.fly import Trial
@@ -17,6 +18,7 @@ MOST_TRIALS = 12
 BUDGET_CPU_S = 5.0
 QUICK_CPU_S = 0.2
 NS3_SLOWDOWN = 150  # only for this estimate; benchmarks/engines.py measures it
+"""Fading makes both engines about five times as costly, so the trial flights already allow for it."""
 
 
 def is_long(runs: Sequence[RunSpec], engine: str) -> bool:
@@ -32,14 +34,30 @@ def trial_flights(runs: Sequence[RunSpec]) -> list[tuple[RunSpec, float]]:
         alike[spec.attack_name].append(spec)
     trials = []
     for specs in alike.values():
-        specs.sort(key=lambda spec: (spec.scenario.nodes, repr(spec.swept), spec.attacker_ratio))
+        is_varied = any(spec.varied for spec in specs)
+        specs.sort(key=_weight if is_varied else lambda s: (s.scenario.nodes, repr(s.swept), s.attacker_ratio))
         parts = min(len(specs), max(1, MOST_TRIALS // len(alike)))
         for part in range(parts):
             similar = specs[part * len(specs) // parts : (part + 1) * len(specs) // parts]
             # The largest swarm is the one that AODV is most likely to fail, so it is always tried.
             chosen = similar[-1 if part == parts - 1 and not similar[0].attack else len(similar) // 2]
+            if is_varied and part == 0 and parts > 1 and not chosen.attack:
+                chosen = similar[0]  # and the lightest shows how far costs spread
             trials.append((parts - part, _shortened(chosen), sum(s.scenario.duration for s in similar)))
     return [(spec, seconds) for _, spec, seconds in sorted(trials, key=lambda trial: trial[0])]
+
+
+def _weight(spec: RunSpec) -> float:
+    """Only ranks runs by their cost: it grows with the swarm, with its load and under fading."""
+    scenario = spec.scenario
+    packets = sum(
+        (own.connections if isinstance(own, Traffic) else own.count(scenario.uavs))
+        * own.packets_per_second
+        * own.on_for
+        / (own.on_for + own.off_for)
+        for own in scenario.traffic_classes
+    )
+    return scenario.nodes * (scenario.nodes + packets) * (5 if scenario.radio.nakagami_m else 1)
 
 
 def _shortened(spec: RunSpec) -> RunSpec:

@@ -4,7 +4,7 @@ engine: simpy               # ns3 is over 100 times slower; auto takes it where 
 seed: 1
 topologies: 5               # independent flights and flows; intervals need five
 uavs: 50                    # and one ground station, node 0, at the centre
-area: [12000, 12000, 300]   # metres
+area: [12000, 12000, 300]   # metres; `neighbours: 8` would choose the length and width
 duration: 200               # seconds
 window: 5                   # seconds per row of features
 warmup: 30                  # recorded, but neither trained on nor scored
@@ -18,4 +18,5 @@ attacks:                    # `fanetlab list` shows them all
   - {type: selective_dropper, victim: 0}
 attacker_ratios: [10%, 20%]
 sweep: {}                   # any key above, such as {mobility.speed: [20, 60, 100]}
+vary: {}                    # each topology draws its own, such as {uavs: {between: [30, 60]}}
 plugins: [my_plugin.py]
