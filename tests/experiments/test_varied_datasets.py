@@ -83,8 +83,8 @@ def test_a_column_has_one_type_whatever_was_drawn(tmp_path):
         "traffic.telemetry.flows": {"one_of": [2, "all"]},
         "traffic.video.packets_per_second": {"between": [1, 5]},
     }
-    changes = {"topologies": 16, "duration": 5, "attacks": [], "traffic": CLASSES, "radio.model": "log_distance"}
-    dataset = simulate(TINY | {"vary": vary}, tmp_path, changes=changes, jobs=1)
+    keys = {"topologies": 16, "duration": 5, "attacks": [], "traffic": CLASSES, "radio": {"model": "log_distance"}}
+    dataset = simulate(TINY | keys | {"vary": vary}, tmp_path, jobs=1)
     assert 0 < dataset.runs["faults"].count() < 16 and 0 < dataset.runs["radio.nakagami_m"].count() < 16
     for file in (file for table in ("windows", "runs", "topologies") for file in (tmp_path / table).iterdir()):
         assert [str(pq.read_schema(file).field(key).type) for key in vary] == ["string", "double", "string", "double"]

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -261,9 +261,9 @@ class Scenario(Section):
             raise ValueError("`neighbours` decides the area, so `area` can be neither drawn nor swept")
         if self.neighbours:
             # Where keys are still open, only the values that are flown need to fit.
-            with suppress(*[ValueError] if open_keys else []):
+            with suppress(ValueError) if open_keys else nullcontext():
                 side = self._side(self.neighbours)
-                self.__dict__["area"] = (side, side, self.area[2])
+                object.__setattr__(self, "area", (side, side, self.area[2]))  # it is frozen
         return self
 
     def _side(self, neighbours: float) -> float:

@@ -132,7 +132,7 @@ def checked(key: str, distribution: Distribution, scenario: type[Section]) -> Di
     if not (field := _field_at(scenario, parts)):
         return distribution
     try:
-        return distribution.typed(TypeAdapter(Annotated[field.annotation, field]).validate_python)
+        return distribution.typed(TypeAdapter(field.rebuild_annotation()).validate_python)
     except ValidationError as error:
         raise ValueError(f"{key}: {explain(error)}") from None
 
