@@ -86,7 +86,7 @@ def _problem(task: Task, runs: Runs) -> SuspectProblem:
         suspects.append(flying[1:])
         labels.append(np.isin(flying[1:], run["attackers"]))
         # Only UAVs that were up during the attack are compared, attackers or not. The others had no chance to act.
-        paused = windows["time"].isin(np.array(runs.scenario(key).window_ends)[runs.paused(key)])
+        paused = windows["time"].isin(np.array(runs.scenarios[key].window_ends)[runs.paused(key)])
         is_on = windows["under_attack"] & ~paused
         on_duty.append(np.unique(windows.loc[is_on, "node"]) if is_on.any() else np.setdiff1d(flying, run["attackers"]))
     sizes = [len(block) for block in blocks]

@@ -11,7 +11,6 @@ from scipy.cluster.hierarchy import DisjointSet
 from ...collectors import Dataset
 from ...collectors.dataset.variants import scenario_of
 from ...collectors.measuring.labels import label_windows, paused_windows
-from ...topologies import Scenario
 
 LARGEST_SWARM = 4096
 
@@ -31,13 +30,14 @@ class Runs:
         self.names = [run["run"] for run in self.records]
         keys = {(run["source"], run["run"]): key for key, run in enumerate(self.records)}
         self.twins = [keys[run["source"], run["clean_run"]] for run in self.records]
-        self._scenarios = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
+        of_clean = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
+        self.scenarios = [of_clean[twin] for twin in self.twins]
 
         # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
         numbers = [(run["source"], run["topology"]) for run in self.records]
         joined = DisjointSet(numbers)
-        for number, run, twin in zip(numbers, self.records, self.twins, strict=True):
-            for mark in (run["fingerprint"], draws_of(self._scenarios[twin].seed, run["topology"])):
+        for number, run, scenario in zip(numbers, self.records, self.scenarios, strict=True):
+            for mark in (run["fingerprint"], draws_of(scenario.seed, run["topology"])):
                 joined.add(mark)
                 joined.merge(number, mark)
         first = {n: min(m for m in joined.subset(n) if not isinstance(m, str)) for n in set(numbers)}
@@ -63,12 +63,9 @@ class Runs:
     def _dataset(self, key: int) -> Dataset:
         return self._datasets[self.records[key]["source"]]
 
-    def scenario(self, key: int) -> Scenario:
-        return self._scenarios[self.twins[key]]
-
     def paused(self, key: int) -> NDArray[np.bool_]:
         """By window: whether the run's attack was in a pause throughout, or had all its attackers down."""
-        scenario = self.scenario(key)
+        scenario = self.scenarios[key]
         attack = next((attack for attack in scenario.attacks if attack.name == self.records[key]["attack"]), None)
         if not attack:
             return np.zeros(len(scenario.window_ends), bool)
@@ -85,7 +82,7 @@ class Runs:
         """The nodes that could not have been attackers in this run: the ground station, and perhaps the flows' ends."""
         if not len(self.records[key]["attackers"]):
             return []
-        if self.scenario(key).attackers == "any":
+        if self.scenarios[key].attackers == "any":
             return [0]
         flows = self.part("topologies", self.twins[key], ["flow_sources", "flow_destinations"]).to_pylist()[0]
         return [0, *flows["flow_sources"], *flows["flow_destinations"]]

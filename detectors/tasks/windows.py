@@ -59,7 +59,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
             _is_in(table["phase"], UNSCORED_PHASES), UNSCORED, task.labels(table, run["attack"], classes)
         )
         # A node that is down has no row. The ground station always has one, the first of its window.
-        nodes, window = runs.scenario(key).nodes, np.cumsum(node[span] == 0) - 1
+        nodes, window = runs.scenarios[key].nodes, np.cumsum(node[span] == 0) - 1
         rows, grid = np.arange(span.start, span.stop), np.full((window[-1] + 2, nodes), NO_ROW)
         grid[window + 1, node[span]] = rows
         earlier = grid[window, node[span]]
@@ -100,7 +100,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
                 float(time[own.start]),
                 clean_rows=clean,
                 ineligible_rows=rows[~is_compared],
-                matches_windows=bool(runs.scenario(key).faults) and not task.has_swarm_level,
+                matches_windows=bool(runs.scenarios[key].faults) and not task.has_swarm_level,
             )
         )
 
@@ -124,7 +124,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         topologies=runs.topologies,
         fingerprints=runs.fingerprints,
         clients=[_clients(runs, n, node[(group == n) & (y != UNSCORED)], task) for n in range(len(runs.topologies))],
-        federation=max(runs.scenario(key).uavs for key in runs.twins),
+        federation=max(runs.scenarios[key].uavs for key in runs.twins),
         connected=connected if over_swarm else None,
         links=runs.links,
         outages=outages,
