@@ -80,7 +80,7 @@ def end_frame(net: Net, sender: int) -> None:
     radio, end, answered = net.radios[sender], net.status.now, False
     packet = radio.queue_head
     frame = net.packets[packet]
-    if net.phy.half_exponent:
+    if net.phy.exponent:
         settle_interference(net, sender)
     for row in range(radio.audience):
         reception = net.audiences[sender, row]

@@ -25,8 +25,8 @@ STATUS = record_type(
 PHY = record_type(
     range="f8",  # within which a frame is decoded or sensed
     horizon="f8",  # within which it interferes
-    half_exponent="f8",  # of the path loss, or 0 for the disc
-    faintest="f8",  # a frame is lost in the noise if it carries less than this share of the way, both squared
+    exponent="f8",  # of the path loss, or 0 for the disc
+    power_steps="f8",  # rows of `powers` per unit
     rate_mbps="f8",
     slots_per_ns="f8",
     **_integers("slot", "difs", "ack_duration", "longest_frame"),
@@ -73,12 +73,13 @@ class Net(Tables):
     is_down = table(np.bool_, 2)  # by second and node
     legs = table(LEG)
     nearby = table(np.int16, 2)  # who may come within range during this second
-    in_range = table(RECEPTION)  # scratch: who hears the frame that is being sent
+    in_range = table(RECEPTION)  # scratch: who hears the frame being sent; `hazard` holds its share of reach
     audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
     radios = table(RADIO)
 
     # Only with `log_distance`.
-    fades = table(np.float64)
+    fades = table(np.float64)  # one over the metres that a frame carries
+    powers = table(np.float64)  # by the distance as a multiple of those, up to where a signal is dropped
     sinr_hazards = table(np.float64, 2)  # loss per nanosecond of header and of payload, by SINR
     frames = table(FRAME)  # the latest, in a ring
     overlapping = table(np.int64)  # scratch: rows of `frames`

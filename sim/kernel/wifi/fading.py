@@ -19,13 +19,30 @@ DETECTION_SNR = 10**0.4
 HEADER = 48 * MICROSECOND  # the end of the preamble, always at 1 Mbit/s
 CLEAR_SINR = 16
 """Above this no bit is lost at any rate."""
+CLOSE_STEPS = 50
 LARGEST_DELAY = 200 * MICROSECOND
 
 
 @inlined
-def power_at(net: Net, frame: Record, node: int, metres_squared: float) -> float:
-    """`fades` holds how far a frame carries, squared. Each frame has its own random place in it."""
-    return (net.fades[frame.fade + node] / max(metres_squared, 1.0)) ** net.phy.half_exponent
+def share_of_reach(net: Net, frame: Record, node: int, metres: float) -> float:
+    """Up to 1, the frame is strong enough to decode. Each frame has its own random place in `fades`."""
+    return max(metres, 1.0) * net.fades[frame.fade + node]
+
+
+@inlined
+def power_at(net: Net, share: float) -> float:
+    """`share` to the power of minus the exponent, from a table where that is accurate; 0 if ns-3 would drop it."""
+    position = share * net.phy.power_steps
+    if position < CLOSE_STEPS:
+        return share**-net.phy.exponent
+    step = min(int(position), len(net.powers) - 2)
+    power = net.powers[step] + (net.powers[step + 1] - net.powers[step]) * (position - step)
+    return power if position < len(net.powers) - 1 else 0.0
+
+
+@inlined
+def received_power(net: Net, frame: Record, node: int) -> float:
+    return power_at(net, share_of_reach(net, frame, node, math.sqrt(squared_distance(net, frame.sender, node))))
 
 
 @compiled
@@ -41,31 +58,32 @@ def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
     net.status.frames += 1
     net.phy.longest_frame = max(net.phy.longest_frame, duration)
     others = find_overlapping(net, own.frame, now, net.phy.horizon + net.phy.range)
-    for position in range(net.legs[sender].nearby):
+    found = 0
+    for position in range(net.legs[sender].nearby):  # no branches, as fades would make them unpredictable
         node = net.nearby[sender, position]
-        metres_squared = squared_distance(net, sender, node)
-        is_strong = metres_squared <= net.fades[frame.fade + node]
-        if not (is_strong or others):
-            continue
-        radio, delay = net.radios[node], int(math.sqrt(metres_squared) * (1 / METRES_PER_NANOSECOND))
-        start, end = now + delay, now + delay + duration
-        is_free = radio.locked_until <= start and radio.signal_until <= start
-        signals, busy_until = hear(net, node, others, start, start + DETECTION) if others else 0, end
-        if signals:
-            power, rest = power_at(net, frame, node, metres_squared), total_after(net, signals, start + DETECTION)
-            if power < WEAKEST:
+        metres = math.sqrt(squared_distance(net, sender, node))
+        listener, share = net.in_range[found], share_of_reach(net, frame, node, metres)
+        listener.node, listener.delay, listener.hazard = node, int(metres * (1 / METRES_PER_NANOSECOND)), share
+        found += (share <= 1) | (others > 0)
+    for row in range(found):
+        listener = net.in_range[row]
+        node, start, end = listener.node, now + listener.delay, now + listener.delay + duration
+        radio = net.radios[node]
+        is_detected = (radio.locked_until <= start) & (radio.signal_until <= start)
+        if others:
+            power, signals = power_at(net, listener.hazard), hear(net, node, others, start, start + DETECTION)
+            rest = total_after(net, signals, start + DETECTION)
+            if not power or power + rest < 1:
                 continue
             if radio.locked_until > start and start < radio.locked_from + DETECTION:
-                is_free = spoils_preamble(net, node, power + rest)
-            is_free &= power >= DETECTION_SNR * (NOISE + rest)
+                is_detected = spoils_preamble(net, node, power + rest)
+            is_detected &= (listener.hazard <= 1) & (power >= DETECTION_SNR * (NOISE + rest))
             net.signals[signals].start, net.signals[signals].end, net.signals[signals].power = start, end, power
-            busy_until = quiet_from(net, signals + 1, start + DETECTION)
-        elif not is_strong:
-            continue
-        if busy_until > start + DETECTION:
-            sense_busy(net, radio, start + DETECTION, busy_until)
-        if is_strong and is_free:
-            lock_on(net, sender, node, delay, start, end)
+            sense_busy(net, radio, start + DETECTION, quiet_from(net, signals + 1, start + DETECTION))
+        else:
+            sense_busy(net, radio, start + DETECTION, end)
+        if is_detected:
+            lock_on(net, sender, node, listener.delay, start, end)
 
 
 @inlined
@@ -73,7 +91,7 @@ def spoils_preamble(net: Net, node: int, total: float) -> bool:
     """A radio commits to a frame only after 4 µs. Whether the one that it was detecting is too weak among `total`."""
     radio = net.radios[node]
     frame = net.frames[net.radios[radio.locked_sender].frame & (len(net.frames) - 1)]
-    power = power_at(net, frame, node, squared_distance(net, frame.sender, node))
+    power = received_power(net, frame, node)
     if power >= DETECTION_SNR * (NOISE + total - power):
         return False
     net.audiences[radio.locked_sender, radio.locked_row].hazard, radio.locked_until = UNDETECTED, 0
@@ -89,9 +107,9 @@ def find_overlapping(net: Net, number: int, since: int, metres: float) -> int:
         frame = net.frames[other & mask]
         if frame.start + net.phy.longest_frame + LARGEST_DELAY < since:
             break
-        if frame.sender == sender or frame.end + net.phy.slot < since:
-            continue
-        if squared_distance(net, sender, frame.sender) <= metres * metres:
+        # If its end had passed this sender by then, it stays ahead everywhere.
+        passed, apart = max(since - frame.end, 0) * METRES_PER_NANOSECOND, squared_distance(net, sender, frame.sender)
+        if frame.sender != sender and passed * passed <= apart <= metres * metres:
             net.overlapping[found] = other & mask
             found += 1
     return found
@@ -103,14 +121,12 @@ def hear(net: Net, node: int, frames: int, since: int, until: int) -> int:
     found = 0
     for position in range(frames):
         frame = net.frames[net.overlapping[position]]
-        metres_squared = squared_distance(net, frame.sender, node)
-        if frame.sender == node or net.fades[frame.fade + node] < metres_squared * net.phy.faintest:
-            continue
-        signal, delay = net.signals[found], int(math.sqrt(metres_squared) * (1 / METRES_PER_NANOSECOND))
+        signal, metres = net.signals[found], math.sqrt(squared_distance(net, frame.sender, node))
+        delay = int(metres * (1 / METRES_PER_NANOSECOND))
         signal.start, signal.end = frame.start + delay, frame.end + delay
-        if signal.start < until and signal.end > since:
-            signal.power = power_at(net, frame, node, metres_squared)
-            found += 1
+        if frame.sender != node and signal.start < until and signal.end > since:
+            signal.power = power_at(net, share_of_reach(net, frame, node, metres))
+            found += signal.power > 0
     return found
 
 
@@ -151,7 +167,7 @@ def settle_interference(net: Net, sender: int) -> None:
         payload, end = frame.start + reception.delay + PREAMBLE, frame.end + reception.delay
         signals = hear(net, reception.node, others, payload - HEADER, end) if reception.hazard == 0 else 0
         if signals:
-            power = power_at(net, frame, reception.node, squared_distance(net, sender, reception.node))
+            power = received_power(net, frame, reception.node)
             header = hazard_between(net, 0, signals, power, payload - HEADER, payload)
             # A radio that misses the header never learns that there was a frame, and so waits no EIFS.
             is_missed = header > 0 and draw(net) >= math.exp(-header)

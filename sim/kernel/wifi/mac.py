@@ -84,7 +84,7 @@ def access_medium(net: Net, node: int) -> None:
 
 @compiled
 def radiate(net: Net, node: int, duration: int) -> None:
-    if net.phy.half_exponent:
+    if net.phy.exponent:
         radiate_with_fading(net, node, duration)
     else:
         radiate_on_disc(net, node, duration)
@@ -133,7 +133,7 @@ def send_ack(net: Net, node: int, to: int) -> None:
 @compiled
 def end_ack(net: Net, node: int, to: int) -> None:
     end, acknowledged = net.status.now, False
-    if net.phy.half_exponent:
+    if net.phy.exponent:
         settle_interference(net, node)
     for row in range(net.radios[node].audience):
         reception = net.audiences[node, row]
