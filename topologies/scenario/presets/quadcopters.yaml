@@ -2,7 +2,8 @@
 uavs: 30
 area: [800, 800, 100]
 duration: 300
-mobility: {speed: 17}
+vary:
+  mobility.speed: {between: [10, 25]}
 radio: {model: log_distance, range: 400, exponent: 2.7, nakagami_m: 5}
 traffic:
   - {name: telemetry, direction: to_ground, flows: all, packet_size: 128, packets_per_second: 1}
