@@ -60,8 +60,8 @@ def run_files(
             "is_attacker": np.isin(grid["node"], attackers)[reports],
             "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes))[reports], PHASES),
         }
-        | swept
-        | drawn,
+        # The key `neighbours` must not replace the feature of that name.
+        | {f"scenario.{key}" if key in FEATURE_NAMES else key: value for key, value in (swept | drawn).items()},
         "runs": of_run
         | _summary(spec, topology, attackers, collector, len(packet_classes))
         | dict(actions)

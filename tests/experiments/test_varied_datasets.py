@@ -90,6 +90,15 @@ def test_a_column_has_one_type_whatever_was_drawn(tmp_path):
         assert [str(pq.read_schema(file).field(key).type) for key in vary] == ["string", "double", "string", "double"]
 
 
+@pytest.mark.parametrize("keys", [{"vary": {"neighbours": {"one_of": [7]}}}, {"sweep": {"neighbours": [7]}}])
+def test_the_key_neighbours_leaves_the_feature_of_that_name_alone(tmp_path, keys):
+    brief = TINY | {"topologies": 1, "duration": 10, "attacks": []}
+    fixed = simulate(brief | {"neighbours": 7}, tmp_path / "fixed", jobs=1)
+    dataset = simulate(brief | keys, tmp_path / "open", jobs=1)
+    pd.testing.assert_frame_equal(dataset.windows[dataset.features], fixed.windows[fixed.features])
+    assert set(dataset.windows["scenario.neighbours"]) == set(dataset.runs["neighbours"]) == {7}
+
+
 def test_a_grown_dataset_equals_one_made_at_once_from_its_stored_scenario(tmp_path):
     small = VARIED | {"duration": 10, "topologies": 1, "sweep": {"mobility.speed": [50]}}
     simulate(small, tmp_path / "grown", jobs=1)
