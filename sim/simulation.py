@@ -102,14 +102,16 @@ class Simulation:
             random_stream(self.scenario, self.topology.number, Draw.PAUSES, number),
         )
         yield timeout(start)
+        resumes = 0.0  # in intervals. The packet clock ticks on through pauses, so short bursts are not rounded up.
         while True:
-            packets = math.ceil(rng.exponential(traffic.on_for) / interval) if traffic.off_for else sys.maxsize
-            for _ in range(packets):
+            pauses = resumes + rng.exponential(traffic.on_for) / interval if traffic.off_for else sys.maxsize
+            for _ in range(math.ceil(resumes), math.ceil(pauses)):
                 if never_fails or not is_down[int(self.env.now)]:
                     classes.append(traffic_class)
                     send(source, destination, len(classes), size)
                 yield timeout(interval)
-            yield timeout(rng.exponential(traffic.off_for))
+            resumes = pauses + rng.exponential(traffic.off_for) / interval
+            yield timeout((math.ceil(resumes) - math.ceil(pauses)) * interval)
 
     def _collect(self) -> Process:
         for time in self.collector.snapshot_times:

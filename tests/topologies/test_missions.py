@@ -69,12 +69,7 @@ def test_each_class_has_its_own_rate_and_size():
         assert np.median(delays[np.equal(classes, number)]) * 1e6 == pytest.approx(microseconds, abs=0.01)
 
 
-ROUNDS_UP = pytest.mark.xfail(
-    strict=True, reason="each burst is rounded up to whole packets, so slow flows send too many"
-)
-
-
-@pytest.mark.parametrize(("rate", "on_for", "off_for"), [(20, 1, 3), pytest.param(0.5, 1, 1, marks=ROUNDS_UP)])
+@pytest.mark.parametrize(("rate", "on_for", "off_for"), [(20, 1, 3), (0.5, 1, 1)])
 def test_pauses_leave_their_share_of_the_packets(rate, on_for, off_for):
     """Some 2,500 bursts or more, so the count is known to about 2%."""
     traffic = [{"name": "video", "packets_per_second": rate, "on_for": on_for, "off_for": off_for}]
