@@ -25,6 +25,17 @@ SCENARIOS = {
     "formation": {"attacks": [], "mobility.model": "formation", "traffic.off_for": 4, "radio.rate_mbps": 2},
     "tracks": {"attacks": [], "mobility": {"model": "file", "scatter": True, "files": str(HERE / "flight.csv")}},
     "busy": {"attacks": [], "duration": 10, "traffic.packets_per_second": 150, "aodv.enable_hello": False},
+    "mission": {
+        "attacks": ["blackhole"],
+        "attackers": "any",
+        "radio": {"model": "log_distance", "range": 2500, "nakagami_m": 3},
+        "traffic": [
+            {"name": "up", "flows": "all"},
+            {"name": "down", "direction": "from_ground", "flows": 2, "on_for": 4, "off_for": 4},
+        ],
+        "faults": {"reboots_per_hour": 60, "outage": 6, "losses_per_hour": 15},
+        "vary": {"mobility.speed": {"between": [20, 60]}},
+    },
 }
 DETECTORS = {
     "sentinel": {"trees": 15},
@@ -69,9 +80,10 @@ def test_simpy_tables(name, tmp_path):
 
 
 @needs_ns3
-def test_ns3_tables(tmp_path):
-    changes = SCENARIOS["attacks"] | {"duration": 20}
-    assert_as_pinned("ns3.json", "attacks", digests(simulate(SWARM, tmp_path, engine="ns3", jobs=1, changes=changes)))
+@pytest.mark.parametrize("name", ["attacks", "mission"])
+def test_ns3_tables(name, tmp_path):
+    changes = SCENARIOS[name] | {"duration": 20}
+    assert_as_pinned("ns3.json", name, digests(simulate(SWARM, tmp_path, engine="ns3", jobs=1, changes=changes)))
 
 
 @pytest.fixture(scope="module")
