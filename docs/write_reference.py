@@ -152,7 +152,7 @@ def reference():
         "### Models\n\n" + listing(listed["models"]),
         keys("harden", Hardening),
         "### What a detector can use\n\n`context` has the arrays `run` and `node`, and:\n\n" + members(Context),
-        "## Columns\n\nA dataset's tables. Swept keys are further columns, and counts are per window.\n",
+        "## Columns\n\nA dataset's tables.\n",
         column_tables(),
         "## Commands\n\nEach is a function of `fanetlab.experiments`; "
         "`import` is `import_table`, and `list` is `available`.\n",

@@ -76,6 +76,7 @@ def recorded_tracks(scenario: Scenario) -> tuple[Track, ...]:
 
 def build_topology(scenario: Scenario, number: int, tracks: Sequence[Track] = ()) -> Topology:
     """Topology `number` of `scenario`, counted from 0. `tracks` spares it reading the scenario's files."""
+    scenario = scenario.of_topology(number)
     seconds = max(math.ceil(scenario.duration), FINGERPRINT_SECONDS)
     flights = np.empty((seconds + 1, scenario.nodes, 3))
     flights[:, 0] = (scenario.area[0] / 2, scenario.area[1] / 2, 0)

@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from ...core import InputError, unknown_name
 from ...core.files import has_keys, write_atomically
 from ...core.tables.writing import write_table
 from .manifest import MANIFEST
 from .reader import Dataset
+
+NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype(), pa.string(): pd.StringDtype()}
+"""Types that stay the same in a run that has no value for them."""
 
 
 class OutputFile:
@@ -50,4 +54,9 @@ def export(dataset: Dataset | str | Path, output: str | Path, table: str = "wind
     dataset = Dataset.of(dataset)
     if table not in dataset.tables:
         raise InputError(unknown_name("table", table, dataset.tables))
-    OutputFile(output).write(dataset.table(table, runs=[run]) for run in dataset.parts_of(table))
+    file, runs = OutputFile(output), dataset.parts_of(table)
+    is_varied = not dataset.is_imported and dataset.scenario.vary
+    # Some columns are only in some runs' files, such as an attack's drawn settings.
+    columns = pa.unify_schemas([dataset.part(table, run).schema for run in runs]).empty_table()
+    parts = (pa.concat_tables([columns, dataset.part(table, run)], promote_options="default") for run in runs)
+    file.write(part.to_pandas(types_mapper=NULLABLE.get if is_varied else None) for part in parts)

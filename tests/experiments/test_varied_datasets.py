@@ -10,7 +10,7 @@ from support import TABLES, TINY
 from fanetlab.collectors import Dataset
 from fanetlab.collectors.dataset.variants import scenario_of
 from fanetlab.core import InputError
-from fanetlab.experiments import check, evade, evaluate, freeze, run, simulate
+from fanetlab.experiments import check, evade, evaluate, export, freeze, run, simulate
 
 BOOST, BURST = "attacks.blackhole.boost", "attacks.flooding.burst"
 SHARED = {
@@ -137,3 +137,11 @@ def test_check_shows_how_far_the_topologies_differ():
     fewest, most = map(float, re.findall(r"[\d.]+", facts["neighbours"])[:2])
     assert (fewest, most) == pytest.approx((4, 16), rel=0.35)
     assert " to " in facts["connected"] and " to " in facts["cost"]
+
+
+@pytest.mark.parametrize(("suffix", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
+def test_export_has_an_attacks_draws_in_its_runs_only(results, tmp_path, suffix, read):
+    export(results, tmp_path / f"runs.{suffix}", "runs")
+    runs = read(tmp_path / f"runs.{suffix}")
+    assert list(runs[BOOST].notna()) == list(runs["attack"] == "blackhole")
+    assert runs[BOOST].sum() == Dataset(results).runs[BOOST].sum() > 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fanetlab.core import InputError
-from fanetlab.topologies import Plan, load_scenario
+from fanetlab.topologies import Plan, build_topology, load_scenario
 
 SMALL = {"uavs": 12, "area": [900, 900, 50], "radio": {"range": 500}, "duration": 20, "topologies": 4}
 SMALL |= {"traffic": {"connections": 2}, "attacks": ["blackhole", "flooding"], "attacker_ratios": 0.2}
@@ -110,3 +110,10 @@ def test_a_key_that_is_set_is_no_longer_drawn(changes, dropped):
 def test_a_key_inside_a_drawn_section_cannot_be_set_in_vain():
     with pytest.raises(InputError, match="draws all of radio"):
         scenario({"radio": {"one_of": [{"range": 500}, {"range": 600}]}}).changed({"radio.range": 700})
+
+
+def test_a_topology_built_alone_has_its_own_draws():
+    varied = scenario({"uavs": {"between": [20, 40]}})
+    assert [build_topology(varied, n).flights.shape[1] - 1 for n in range(4)] == [
+        varied.drawn(n)["uavs"] for n in range(4)
+    ]

@@ -63,13 +63,16 @@ class TrafficClass(Sending):
         return self.count(uavs) * (2 if self.direction == "between_uavs" else 1)
 
 
+_CLASSES = TypeAdapter(tuple[TrafficClass, ...], config={"defer_build": True})
+
+
 def _parsed(traffic: Any) -> Any:
     """By its shape, so that an error speaks only of the form that was meant."""
     if not isinstance(traffic, list | tuple):
         return Traffic.model_validate(traffic)
     if len(traffic) > MAX_CLASSES:
         raise ValueError(f"it has more classes than the limit of {MAX_CLASSES}")
-    classes = TypeAdapter(tuple[TrafficClass, ...]).validate_python(traffic)
+    classes = _CLASSES.validate_python(traffic)
     for name, count in Counter(own.name for own in classes).items():
         if count > 1:
             raise ValueError(f"two classes are named {name!r}")
