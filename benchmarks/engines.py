@@ -1,6 +1,6 @@
 """Generating data: `simpy` against `ns3`, `ns3` against a plain script, and growth with size.
 
-Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [workers] [memory] [full]
+Usage: python benchmarks/engines.py [mix] [plain] [large] [growth] [workers] [memory] [full] [mission] [fading]
 """
 
 import statistics
@@ -37,9 +37,9 @@ class Cost(NamedTuple):
     runs: pd.DataFrame
 
 
-def simulate(engine: str, jobs: int = 1, **changes: object) -> Cost:
+def simulate(engine: str, jobs: int = 1, preset: str = "swarm50", **changes: object) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("fanetlab"), "simulate", "swarm50", "-o", folder, "-j", str(jobs)]
+        command = [Path(sys.executable).with_name("fanetlab"), "simulate", preset, "-o", folder, "-j", str(jobs)]
         command += [f"--set={key}={value}" for key, value in (changes | {"engine": engine}).items()]
         began = time.perf_counter()
         usage = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, check=True).stdout
@@ -53,12 +53,12 @@ def at_swarm50_density(uavs: int) -> dict[str, object]:
     return {"uavs": uavs, "area": [side, side, 300], "topologies": 1}
 
 
-def mix() -> None:
-    ns3, simpy = (simulate(engine, topologies=1, duration=300) for engine in ("ns3", "simpy"))
+def mix(preset: str = "swarm50", duration: int = 300) -> None:
+    ns3, simpy = (simulate(engine, 1, preset, topologies=1, duration=duration) for engine in ("ns3", "simpy"))
     table = ns3.runs[["attack", "attacker_ratio"]].assign(ns3=ns3.runs["cpu_s"], simpy=simpy.runs["cpu_s"])
     print(table.assign(ratio=table["ns3"] / table["simpy"]).round(3).to_string(index=False))
     for what, slow, fast in (("runs", table["ns3"].sum(), table["simpy"].sum()), ("commands", ns3.cpu_s, simpy.cpu_s)):
-        print(f"all 16 {what}: ns3 {slow:.0f} s, simpy {fast:.2f} s of CPU, ratio {slow / fast:.0f}")
+        print(f"all {what}: ns3 {slow:.0f} s, simpy {fast:.2f} s of CPU, ratio {slow / fast:.0f}")
 
 
 def plain() -> None:
@@ -128,9 +128,25 @@ def full() -> None:
     print(f"swarm50, 160 runs on two workers: {cost.wall_s:.0f} s, {cost.cpu_s:.0f} s of CPU, {cost.peak_mb:.0f} MB")
 
 
+def mission() -> None:
+    mix("quadcopters", 100)
+
+
+def fading() -> None:
+    def cost(uavs: int) -> Cost:
+        side = round(800 * (uavs / 30) ** 0.5)
+        keys = {"uavs": uavs, "area": [side, side, 100], "traffic": "{connections: 10}", "attacks": []}
+        return simulate("simpy", 1, "quadcopters", topologies=1, duration=100, **keys)
+
+    small, big = cost(100), cost(1000)
+    seconds = [own.runs["cpu_s"].sum() for own in (small, big)]
+    print(f"ten flows under fading: 100 UAVs {seconds[0]:.2f} s, 1,000 UAVs {seconds[1]:.1f} s, {big.peak_mb:.0f} MB")
+    print(f"ratio {seconds[1] / seconds[0]:.1f}")
+
+
 if __name__ == "__main__":
     simulate("simpy", topologies=1, duration=5, attacks=[])  # fills the compile cache
-    parts = {part.__name__: part for part in (mix, plain, large, growth, workers, memory, full)}
+    parts = {part.__name__: part for part in (mix, plain, large, growth, workers, memory, full, mission, fading)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         sys.stdout.flush()

@@ -9,8 +9,9 @@ duration: 200               # seconds
 window: 5                   # seconds per row of features
 warmup: 30                  # recorded, but neither trained on nor scored
 mobility: {model: gauss_markov, speed: 100, alpha: [0.25, 0.7]}   # or random_waypoint, formation, file
-radio: {range: 3000, rate_mbps: 11}
+radio: {range: 3000, rate_mbps: 11}   # add `model: log_distance, nakagami_m: 3` for fading
 traffic: {connections: 10, to_ground: 2, packet_size: 512, packets_per_second: 1}
+faults: {reboots_per_hour: 0, losses_per_hour: 0}   # per UAV; never labelled as attacks
 aodv: {}                    # RFC 3561's parameters by name, such as {hello_interval: 2}
 attacks:                    # `fanetlab list` shows them all
   - blackhole
