@@ -35,6 +35,12 @@ def begin_legs(net: Net) -> None:
 
 
 @inlined
+def position_of(net: Net, node: int) -> tuple[float, float, float]:
+    leg, elapsed = net.legs[node], (net.status.now - net.status.leg_start) * 1e-9
+    return leg.x + leg.vx * elapsed, leg.y + leg.vy * elapsed, leg.z + leg.vz * elapsed
+
+
+@inlined
 def squared_distance(net: Net, node: int, other: int) -> float:
     a, b, elapsed = net.legs[node], net.legs[other], (net.status.now - net.status.leg_start) * 1e-9
     x = a.x - b.x + (a.vx - b.vx) * elapsed

@@ -35,8 +35,8 @@ EVENT = record_type(key="i8", subject="i8")
 CELL = record_type(value="i4", next="i4")
 LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i4", is_down="?")
 RECEPTION = record_type(hazard="f8", delay="i8", node="i8")
-FRAME = record_type(**_integers("sender", "start", "end", "fade"))
-SIGNAL = record_type(start="i8", end="i8", power="f8")
+FRAME = record_type(x="f8", y="f8", z="f8", **_integers("sender", "start", "end", "fade"))
+SIGNAL = record_type(squared_metres="f8", power="f8", **_integers("frame", "start", "end"))
 
 PACKET = record_type(
     **_integers("next", "queued_at", "sender", "receiver"),  # this hop

@@ -7,10 +7,19 @@ import math
 
 from ....core.jit.runtime import Record, compiled, inlined
 from ....topologies.scenario.radio import DETECTION_DBM, WEAKEST_DBM
-from ..core.flight import squared_distance
+from ..core.flight import position_of, squared_distance
 from ..core.pools import draw
 from ..core.state import MICROSECOND, Net
-from .radio import DETECTION, METRES_PER_NANOSECOND, PREAMBLE, UNDETECTED, begin_sending, lock_on, sense_busy
+from .radio import (
+    CERTAIN_LOSS,
+    DETECTION,
+    METRES_PER_NANOSECOND,
+    PREAMBLE,
+    UNDETECTED,
+    begin_sending,
+    lock_on,
+    sense_busy,
+)
 
 NOISE = 1.3803e-23 * 290 * 20e6 * 10**0.7 * 1000 / 10 ** (DETECTION_DBM / 10)
 """Thermal noise in 20 MHz, with a noise figure of 7 dB."""
@@ -54,6 +63,7 @@ def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
     own.frame = net.status.frames
     frame = net.frames[own.frame & (len(net.frames) - 1)]
     frame.sender, frame.start, frame.end = sender, now, now + duration
+    frame.x, frame.y, frame.z = position_of(net, sender)
     frame.fade = int(draw(net) * (len(net.fades) - len(net.radios)))
     net.status.frames += 1
     net.phy.longest_frame = max(net.phy.longest_frame, duration)
@@ -70,18 +80,23 @@ def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
         node, start, end = listener.node, now + listener.delay, now + listener.delay + duration
         radio = net.radios[node]
         is_detected = (radio.locked_until <= start) & (radio.signal_until <= start)
-        if others:
+        is_strong = listener.hazard <= 1
+        is_detecting = (radio.locked_until > start) & (start < radio.locked_from + DETECTION)
+        # The other signals are added up only where their sum can change anything.
+        if others and (is_detecting or (is_detected if is_strong else radio.busy_until < end)):
             power, signals = power_at(net, listener.hazard), hear(net, node, others, start, start + DETECTION)
-            rest = total_after(net, signals, start + DETECTION)
+            rest = total_after(net, signals, start + DETECTION, end)[0]
             if not power or power + rest < 1:
                 continue
-            if radio.locked_until > start and start < radio.locked_from + DETECTION:
+            if is_detecting:
                 is_detected = spoils_preamble(net, node, power + rest)
-            is_detected &= (listener.hazard <= 1) & (power >= DETECTION_SNR * (NOISE + rest))
-            net.signals[signals].start, net.signals[signals].end, net.signals[signals].power = start, end, power
-            sense_busy(net, radio, start + DETECTION, quiet_from(net, signals + 1, start + DETECTION))
-        else:
+            is_detected &= is_strong & (power >= DETECTION_SNR * (NOISE + rest))
+            busy_until = end if is_strong else weaker_from(net, signals, 1 - power, start + DETECTION, end)
+            sense_busy(net, radio, start + DETECTION, busy_until)
+        elif is_strong:
             sense_busy(net, radio, start + DETECTION, end)
+        else:
+            continue
         if is_detected:
             lock_on(net, sender, node, listener.delay, start, end)
 
@@ -118,42 +133,46 @@ def find_overlapping(net: Net, number: int, since: int, metres: float) -> int:
 @inlined
 def hear(net: Net, node: int, frames: int, since: int, until: int) -> int:
     """List in `signals` those of the `overlapping` frames that reach `node` between the two times."""
-    found = 0
-    for position in range(frames):
+    audible, (x, y, z) = 0, position_of(net, node)
+    farthest = (len(net.powers) - 1) / net.phy.power_steps
+    for position in range(frames):  # in a large swarm most are too weak, so those go first, without a branch
         frame = net.frames[net.overlapping[position]]
-        signal, metres = net.signals[found], math.sqrt(squared_distance(net, frame.sender, node))
-        delay = int(metres * (1 / METRES_PER_NANOSECOND))
-        signal.start, signal.end = frame.start + delay, frame.end + delay
-        if frame.sender != node and signal.start < until and signal.end > since:
-            signal.power = power_at(net, share_of_reach(net, frame, node, metres))
-            found += signal.power > 0
+        squared = (frame.x - x) ** 2 + (frame.y - y) ** 2 + (frame.z - z) ** 2
+        net.signals[audible].frame, net.signals[audible].squared_metres = net.overlapping[position], squared
+        audible += (squared * net.fades[frame.fade + node] ** 2 < farthest * farthest) & (frame.sender != node)
+    found = 0
+    for position in range(audible):
+        frame, metres = net.frames[net.signals[position].frame], math.sqrt(net.signals[position].squared_metres)
+        signal, delay = net.signals[found], int(metres * (1 / METRES_PER_NANOSECOND))
+        start, end = frame.start + delay, frame.end + delay
+        signal.start, signal.end, signal.power = start, end, power_at(net, share_of_reach(net, frame, node, metres))
+        found += (start < until) & (end > since)
     return found
 
 
 @inlined
-def total_after(net: Net, signals: int, time: int) -> float:
+def total_after(net: Net, signals: int, time: int, latest: int) -> tuple[float, int]:
+    """The power of all `signals` from `time` on, and until when it stays so."""
     total = 0.0
     for position in range(signals):
         signal = net.signals[position]
-        total += signal.power * (signal.start <= time < signal.end)
-    return total
-
-
-@inlined
-def next_change(net: Net, signals: int, time: int, latest: int) -> int:
-    for position in range(signals):
-        signal = net.signals[position]
+        total += signal.power * ((signal.start <= time) & (time < signal.end))
         edge = signal.start if signal.start > time else signal.end
-        latest = min(latest, edge) if edge > time else latest
-    return latest
+        latest = min(latest, edge if edge > time else latest)
+    return total, latest
 
 
 @inlined
-def quiet_from(net: Net, signals: int, time: int) -> int:
-    """Carrier sense adds up all signals, so two that are too weak alone can keep the medium busy."""
-    while total_after(net, signals, time) >= 1:
-        time = next_change(net, signals, time, 2**62)
-    return time
+def weaker_from(net: Net, signals: int, power: float, time: int, latest: int) -> int:
+    """When the signals add up to less than `power`. Two that are too weak alone can keep the medium busy."""
+    for position in range(signals):
+        time = max(time, net.signals[position].end * (net.signals[position].power >= power))
+    while time < latest:
+        total, until = total_after(net, signals, time, latest)
+        if total < power:
+            return time
+        time = until
+    return latest
 
 
 @compiled
@@ -178,8 +197,9 @@ def settle_interference(net: Net, sender: int) -> None:
 def hazard_between(net: Net, rate: int, signals: int, power: float, time: int, end: int) -> float:
     """`rate` is a row of `sinr_hazards`: the header's, or the payload's."""
     hazard, steps = 0.0, (net.sinr_hazards.shape[1] - 1) / CLEAR_SINR
-    while time < end:
-        until, sinr = next_change(net, signals, time, end), power / (NOISE + total_after(net, signals, time))
+    while time < end and hazard < CERTAIN_LOSS:
+        total, until = total_after(net, signals, time, end)
+        sinr = power / (NOISE + total)
         if sinr < CLEAR_SINR:
             step = int(sinr * steps)
             below, above = net.sinr_hazards[rate, step], net.sinr_hazards[rate, step + 1]
