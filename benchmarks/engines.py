@@ -129,7 +129,7 @@ def full() -> None:
 
 
 def mission() -> None:
-    mix("quadcopters", 100)
+    mix("quadcopters", 60)
 
 
 def fading() -> None:
