@@ -55,8 +55,9 @@ def export(dataset: Dataset | str | Path, output: str | Path, table: str = "wind
     if table not in dataset.tables:
         raise InputError(unknown_name("table", table, dataset.tables))
     file, runs = OutputFile(output), dataset.parts_of(table)
-    is_varied = not dataset.is_imported and dataset.scenario.vary
-    # Some columns are only in some runs' files, such as an attack's drawn settings.
-    columns = pa.unify_schemas([dataset.part(table, run).schema for run in runs]).empty_table()
-    parts = (pa.concat_tables([columns, dataset.part(table, run)], promote_options="default") for run in runs)
-    file.write(part.to_pandas(types_mapper=NULLABLE.get if is_varied else None) for part in parts)
+    parts, types = (dataset.part(table, run) for run in runs), None
+    if not dataset.is_imported and dataset.scenario.vary:
+        # An attack's drawn settings are only in its own runs' files, so finding all columns takes a pass of its own.
+        columns = pa.unify_schemas([dataset.part(table, run).schema for run in runs]).empty_table()
+        parts, types = (pa.concat_tables([columns, part], promote_options="default") for part in parts), NULLABLE.get
+    file.write(part.to_pandas(types_mapper=types) for part in parts)
