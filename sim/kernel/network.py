@@ -15,12 +15,11 @@ from .core.events import VACANT
 from .core.pools import CELL_RESERVE
 from .core.state import MICROSECOND, STATUS, Net
 from .wifi.bit_errors import hazards, sinr_hazards
-from .wifi.fading import CLEAR_SINR, WEAKEST
+from .wifi.fading import CLEAR_SINR, LANES, mean_powers
 from .wifi.mac import QUEUE_LIMIT
 
 FADES = 2**15
 """Drawn once per run; each frame takes a stretch of them."""
-POWER_STEPS = 2048
 SENSED_TOGETHER = 4
 """A frame is looked for where this many like it would add up to a busy medium."""
 FRAMES_PER_NODE = 16
@@ -32,15 +31,18 @@ _SHOWN_TO_HOOKS = [name for name in HookCall._fields if name not in ("now", "nod
 def _add_fading(net: Net, radio: Radio, rng: np.random.Generator) -> None:
     size, phy = len(net.radios), net.phy
     gains = rng.gamma(m, 1 / m, FADES + size) if (m := radio.nakagami_m) else np.ones(1 + size)
-    net.fades = np.clip(gains, 1e-30, radio.largest_gain) ** (-1 / radio.exponent) / radio.range
+    net.fades = np.minimum(gains, radio.largest_gain).astype(np.float32)
     phy.range = max(radio.reach, radio.range * SENSED_TOGETHER ** (1 / radio.exponent))
-    farthest = WEAKEST ** (-1 / radio.exponent)
-    phy.horizon, phy.exponent, phy.power_steps = radio.horizon, radio.exponent, POWER_STEPS / farthest
-    net.powers = np.linspace(0, farthest, POWER_STEPS + 1).clip(1e-9) ** -radio.exponent
+    phy.horizon, phy.exponent = radio.horizon, radio.exponent
+    net.powers = mean_powers(radio.range, radio.exponent)
     net.sinr_hazards = sinr_hazards(radio.rate_mbps, CLEAR_SINR)
     frames = 2 ** (FRAMES_PER_NODE * size).bit_length()
     for name in ("frames", "overlapping", "signals"):
         net.grow(name, frames)
+    for name in ("listeners", "steps", "most_heard"):
+        net.grow(name, LANES)
+    net.places, net.heard = np.zeros((3, LANES), np.float32), np.zeros((frames, LANES), np.float32)
+    net.delays = np.zeros((frames, LANES), np.int32)
 
 
 class SimpyNetwork(Network):

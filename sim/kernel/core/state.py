@@ -26,7 +26,6 @@ PHY = record_type(
     range="f8",  # within which a frame is decoded or sensed
     horizon="f8",  # within which it interferes
     exponent="f8",  # of the path loss, or 0 for the disc
-    power_steps="f8",  # rows of `powers` per unit
     rate_mbps="f8",
     slots_per_ns="f8",
     **_integers("slot", "difs", "ack_duration", "longest_frame"),
@@ -34,9 +33,9 @@ PHY = record_type(
 EVENT = record_type(key="i8", subject="i8")
 CELL = record_type(value="i4", next="i4")
 LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i4", is_down="?")
-RECEPTION = record_type(hazard="f8", delay="i8", node="i8")
-FRAME = record_type(x="f8", y="f8", z="f8", **_integers("sender", "start", "end", "fade"))
-SIGNAL = record_type(squared_metres="f8", power="f8", **_integers("frame", "start", "end"))
+RECEPTION = record_type(hazard="f8", power="f8", delay="i8", node="i8")
+FRAME = record_type(x="f4", y="f4", z="f4", **_integers("sender", "start", "end", "fade"))
+SIGNAL = record_type(power="f8", start="i8", end="i8")
 
 PACKET = record_type(
     **_integers("next", "queued_at", "sender", "receiver"),  # this hop
@@ -73,16 +72,22 @@ class Net(Tables):
     is_down = table(np.bool_, 2)  # by second and node
     legs = table(LEG)
     nearby = table(np.int16, 2)  # who may come within range during this second
-    in_range = table(RECEPTION)  # scratch: who hears the frame being sent; `hazard` holds its share of reach
+    in_range = table(RECEPTION)  # scratch: who hears the frame being sent
     audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
     radios = table(RADIO)
 
     # Only with `log_distance`.
-    fades = table(np.float64)  # one over the metres that a frame carries
-    powers = table(np.float64)  # by the distance as a multiple of those, up to where a signal is dropped
+    fades = table(np.float32)  # by how much each multiplies the power
+    powers = table(np.float32)  # without fading, by distance
     sinr_hazards = table(np.float64, 2)  # loss per nanosecond of header and of payload, by SINR
     frames = table(FRAME)  # the latest, in a ring
-    overlapping = table(np.int64)  # scratch: rows of `frames`
+    overlapping = table(FRAME)  # scratch: some of those
+    listeners = table(np.uint32)  # scratch, as are the next five: a few radios, and how they hear those frames
+    places = table(np.float32, 2)
+    steps = table(np.uint32)
+    delays = table(np.int32, 2)  # by frame and listener
+    heard = table(np.float32, 2)
+    most_heard = table(np.float32)  # by listener, if all frames were there at once
     signals = table(SIGNAL)  # scratch: those frames as one radio hears them
 
     routers = table(ROUTER)

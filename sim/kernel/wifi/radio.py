@@ -56,14 +56,19 @@ def sense_busy(net: Net, radio: Record, start: int, end: int) -> None:
 
 
 @inlined
+def delay_over(squared_metres: float) -> int:
+    return int(math.sqrt(squared_metres) * (1 / METRES_PER_NANOSECOND))
+
+
+@inlined
 def find_in_range(net: Net, sender: int) -> int:
     """Fill `in_range`, and return how many rows count."""
     found = 0
     for position in range(net.legs[sender].nearby):
         node = net.nearby[sender, position]
-        metres = math.sqrt(squared_distance(net, sender, node))
-        net.in_range[found].node, net.in_range[found].delay = node, int(metres * (1 / METRES_PER_NANOSECOND))
-        found += metres <= net.phy.range
+        squared = squared_distance(net, sender, node)
+        net.in_range[found].node, net.in_range[found].delay = node, delay_over(squared)
+        found += math.sqrt(squared) <= net.phy.range
     return found
 
 
