@@ -28,6 +28,13 @@ LOG_ENTRY = record_type(
     action="u1",
     kind="u1",
     hops="u1",
+    signal="i1",  # of a frame that was received or overheard, in dBm; set only while radios are measured
+)
+
+RADIO_STATE = record_type(
+    unacknowledged="i8",  # transmissions so far that got no ACK
+    busy_ns="i8",  # time so far in which it sent, received or sensed a signal
+    queued="i8",
 )
 
 ABSENT, VALID, INVALID, SEARCHING = range(4)

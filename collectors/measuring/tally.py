@@ -36,7 +36,7 @@ COUNTS = record_type(**{feature.name: "i4" if feature.integer else "f4" for feat
 LINK = record_type(node="i4", neighbour="i4", **dict.fromkeys(LINK_FEATURE_NAMES, "i4"))
 MEMORY = record_type(expires="i8", next_hop="i2", hops="i2", state="u1", neighbour="?", asked="?")
 WATCH = record_type(earlier="i8", node="i2", relay="i2")  # `node` waits to hear `relay` send a packet on
-DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8")
+DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8", is_genuine="?")
 
 
 class Tally(Tables):
@@ -124,7 +124,7 @@ def end_watch(tally: Tally, entry: Record) -> bool:
 def count_data(tally: Tally, entry: Record) -> None:
     counts = tally.counts[tally.cursor.window, entry.node]
     if entry.action == CREATED:
-        tally.deliveries[entry.sequence].created = entry.time
+        tally.deliveries[entry.sequence].created, tally.deliveries[entry.sequence].is_genuine = entry.time, True
     elif entry.action in (SENT, FORWARDED):
         counts.data_sent += entry.action == SENT
         counts.data_forwarded += entry.action == FORWARDED
@@ -142,7 +142,9 @@ def count_data(tally: Tally, entry: Record) -> None:
             link_of(tally, entry).data_taken += 1
             if entry.destination == entry.node:
                 counts.data_received += 1
-                tally.deliveries[entry.sequence].delivered = entry.time
+                packet = tally.deliveries[entry.sequence]
+                if packet.is_genuine and not packet.delivered:  # no copy counts, nor what no flow created
+                    packet.delivered = entry.time
 
 
 @compiled

@@ -26,6 +26,7 @@ struct LogEntry
     uint32_t sequence;
     int16_t node, peer, origin, destination;
     uint8_t action, kind, hops;
+    int8_t signal;
 };
 
 struct RouteRecord
