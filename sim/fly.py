@@ -41,7 +41,7 @@ def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     with _simulation(spec, engine) as simulation:
         simulation.run()
         attackers, sent, actions = list(simulation.attackers), simulation.packet_classes, simulation.actions
-    return run_files(spec, simulation.topology, attackers, simulation.collector, sent, actions, began)
+    return run_files(spec, simulation.topology, attackers, simulation.recorder, sent, actions, began)
 
 
 class Trial(NamedTuple):
@@ -65,8 +65,8 @@ def try_out(spec: RunSpec, cpu_seconds: float) -> Trial:
                 if time.thread_time() - began > cpu_seconds:
                     break
             simulation.observe(env.now)
-            collector, spent = simulation.collector, time.thread_time() - began
-            return Trial(env.now, spent, simulation.packets_sent, len(collector.delays_s), collector.route_errors)
+            recorder, spent = simulation.recorder, time.thread_time() - began
+            return Trial(env.now, spent, simulation.packets_sent, len(recorder.delays_s), recorder.route_errors)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Self
 
 from ..attacks import Attack
-from ..collectors.measuring.collector import Collector
+from ..collectors.measuring.recorder import Recorder
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
 from .attacker import ACTIONS, Attacker, Process
@@ -36,7 +36,7 @@ class Simulation:
         self.env = Clock(self.network, lambda call: self.attackers[call.node].judge(call), packet_rate)
         self.packet_classes: list[int] = []
         """The traffic class of each data packet so far. A packet's id is its position, counted from 1."""
-        self.collector = Collector(scenario, topology)
+        self.recorder = Recorder(scenario, topology)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
         self._own += [self._collect()] if collect else []
         processes = [self.env.process(generator) for generator in self._own]
@@ -114,10 +114,10 @@ class Simulation:
             yield timeout((math.ceil(resumes) - math.ceil(pauses)) * interval)
 
     def _collect(self) -> Process:
-        for time in self.collector.snapshot_times:
+        for time in self.recorder.snapshot_times:
             yield self.env.timeout(time - self.env.now)
             self.observe(time)
 
     def observe(self, time: float) -> None:
-        """Show the collector what has happened since it last looked."""
-        self.collector.observe(time, self.network.take_log(), *self.network.tables(), self.packets_sent)
+        """Show the recorder what has happened since it last looked."""
+        self.recorder.observe(time, self.network.take_log(), *self.network.tables(), self.packets_sent)

@@ -76,13 +76,13 @@ def fly(engine, places_km, *, duration=5, moves=(), packets=(), attackers=None, 
             simulation.add_attacker(node, attack, AttackSpec(type=attack.name, **(schedule or {})))
         simulation.run()
         routes = [simulation.network.active_routes(node) for node in range(len(places_km))]
-        actions, collector = simulation.actions, simulation.collector
+        actions, recorder = simulation.actions, simulation.recorder
     log = pd.DataFrame(np.concatenate(logs))
     log["kind"] = log.kind.map({getattr(observations, name): name for name in KINDS})
     log["action"] = log.action.map({getattr(observations, name): name for name in ACTIONS})
     log["second"] = log.time / 1e9
-    links = pd.DataFrame(collector.links[1]).assign(time=collector.links[0])
-    return Flight(log, collector.counts, links, routes, actions, collector.delays_s)
+    links = pd.DataFrame(recorder.links[1]).assign(time=recorder.links[0])
+    return Flight(log, recorder.counts, links, routes, actions, recorder.delays_s)
 
 
 class Pilot:

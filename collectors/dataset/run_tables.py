@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from ...topologies import RunSpec, Topology, hops_to_ground
 from ...topologies.scenario.vary import Distribution
-from ..measuring.collector import Collector
 from ..measuring.features import FEATURE_NAMES, LINK_FEATURE_NAMES
 from ..measuring.labels import PHASES, label_windows
+from ..measuring.recorder import Recorder
 from .reader import swept_cell
 
 
@@ -22,7 +22,7 @@ def run_files(
     spec: RunSpec,
     topology: Topology,
     attackers: Sequence[int],
-    collector: Collector,
+    recorder: Recorder,
     packet_classes: Sequence[int],
     actions: Mapping[str, int],
     began_cpu_s: float,
@@ -37,16 +37,16 @@ def run_files(
         "attack": spec.attack_name,
         "attacker_ratio": spec.attacker_ratio,
     }
-    ends, nodes = np.array(collector.window_ends), np.arange(spec.scenario.nodes, dtype=np.int32)
+    ends, nodes = np.array(recorder.window_ends), np.arange(spec.scenario.nodes, dtype=np.int32)
     grid = {"node": np.tile(nodes, len(ends)), "time": np.repeat(ends, len(nodes))}
     under_attack, phase = label_windows(spec.scenario, spec.attack)
-    link_times, links = collector.links
+    link_times, links = recorder.links
     # A node that is down when a window ends reports nothing of it.
     reports = ~topology.is_down[ends.astype(int)].ravel() if topology.faults else slice(None)
     if topology.faults:
         is_reported = ~topology.is_down[link_times.astype(int), links["node"]]
         link_times, links = link_times[is_reported], links[is_reported]
-    counts = collector.counts.ravel()[reports]
+    counts = recorder.counts.ravel()[reports]
 
     tables = {
         "links": {"run": spec.name, "topology": spec.topology}
@@ -63,14 +63,14 @@ def run_files(
         # The key `neighbours` must not replace the feature of that name.
         | {f"scenario.{key}" if key in FEATURE_NAMES else key: value for key, value in (swept | drawn).items()},
         "runs": of_run
-        | _summary(spec, topology, attackers, collector, len(packet_classes))
+        | _summary(spec, topology, attackers, recorder, len(packet_classes))
         | dict(actions)
-        | _by_class(spec, collector, packet_classes)
+        | _by_class(spec, recorder, packet_classes)
         | swept
         | drawn,
     }
     if not spec.attack:
-        hops = hops_to_ground(topology, spec.scenario.radio.range, collector.window_ends)
+        hops = hops_to_ground(topology, spec.scenario.radio.range, recorder.window_ends)
         tables["reach"] = of_topology | grid | {"hops": hops.ravel()}
         tables["topologies"] = (
             of_topology
@@ -94,16 +94,16 @@ def run_files(
 
 
 def _summary(
-    spec: RunSpec, topology: Topology, attackers: Sequence[int], collector: Collector, packets_sent: int
+    spec: RunSpec, topology: Topology, attackers: Sequence[int], recorder: Recorder, packets_sent: int
 ) -> dict[str, Any]:
-    delays, attack = collector.delays_s, spec.attack
+    delays, attack = recorder.delays_s, spec.attack
     return {
         "delivery_ratio": len(delays) / packets_sent if packets_sent else None,
         "mean_delay_s": float(delays.mean()) if len(delays) else None,
-        "routing_overhead": collector.control_packets / len(delays) if len(delays) else None,
+        "routing_overhead": recorder.control_packets / len(delays) if len(delays) else None,
         "packets_sent": packets_sent,
         "packets_delivered": len(delays),
-        "control_packets": collector.control_packets,
+        "control_packets": recorder.control_packets,
         "fingerprint": topology.fingerprint,
         "clean_run": replace(spec, attack=None).name,
         "attackers": _node_list(sorted(attackers)),
@@ -112,11 +112,11 @@ def _summary(
     }
 
 
-def _by_class(spec: RunSpec, collector: Collector, packet_classes: Sequence[int]) -> dict[str, Any]:
+def _by_class(spec: RunSpec, recorder: Recorder, packet_classes: Sequence[int]) -> dict[str, Any]:
     if not isinstance(classes := spec.scenario.traffic, tuple):
         return {}
-    of_packet, delays, columns = np.array(packet_classes, np.intp), collector.delays_s, {}
-    of_delivered = of_packet[collector.delivered - 1]
+    of_packet, delays, columns = np.array(packet_classes, np.intp), recorder.delays_s, {}
+    of_delivered = of_packet[recorder.delivered - 1]
     for number, own in enumerate(classes):
         sent, arrived = np.count_nonzero(of_packet == number), delays[of_delivered == number]
         columns[f"delivery_ratio_{own.name}"] = len(arrived) / int(sent) if sent else None

@@ -43,7 +43,7 @@ def _find_fault(attack: type[Attack], settings: dict[str, Any], engine: str) -> 
         with Simulation(scenario, topology, engine) as simulation:
             for node in topology.eligible[:attackers]:
                 simulation.add_attacker(node, attack(**settings), AttackSpec(type="it", start=START_S, stop=STOP_S))
-            return simulation.run().collector.counts, simulation.actions["idle_attackers"]
+            return simulation.run().recorder.counts, simulation.actions["idle_attackers"]
 
     (clean, _), (attacked, idle), (again, _) = fly(0), fly(5), fly(5)
     if idle == 5 or np.array_equal(clean, attacked):

@@ -62,7 +62,7 @@ def test_a_finished_run_frees_its_tables_without_the_garbage_collector():
     try:
         with Simulation(scenario, build_topology(scenario, 0)) as simulation:
             simulation.add_attacker(1, attack_classes()["flooding"]())
-            tables = [weakref.ref(simulation.run().collector), weakref.ref(simulation.network._net)]
+            tables = [weakref.ref(simulation.run().recorder), weakref.ref(simulation.network._net)]
         del simulation
         assert [table() for table in tables] == [None, None]
     finally:

@@ -52,7 +52,7 @@ def flown_over_one_hop(traffic, duration, flows):
     flights = np.zeros((duration + 1, 3, 3))
     flights[:, :, 0] = [0, 1500, 50_000]
     with Simulation(Scenario(uavs=2, duration=duration, traffic=traffic), Topology(flights, flows)) as simulation:
-        return simulation.run().packet_classes, simulation.collector.delays_s
+        return simulation.run().packet_classes, simulation.recorder.delays_s
 
 
 def test_each_class_has_its_own_rate_and_size():

@@ -12,7 +12,7 @@ from .observations import nanoseconds
 from .tally import LINK, Tally, close_window, reduce
 
 
-class Collector:
+class Recorder:
     """Call `observe` at each of `snapshot_times`, in order."""
 
     def __init__(self, scenario: Scenario, topology: Topology) -> None:
