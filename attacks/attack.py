@@ -2,13 +2,12 @@
 
 from collections.abc import Generator
 from enum import IntEnum
-from functools import cache
-from typing import Any, ClassVar, get_origin, get_type_hints
+from typing import Any, ClassVar
 
 import simpy
-from pydantic import BaseModel, ConfigDict, create_model
 
 from ..core import checked_options, snake_case
+from ..core.settings import settings_model
 from .hook_names import check_hook_names
 from .node import DataPacket, Node, RouteRequest
 
@@ -49,7 +48,7 @@ class Attack:
     def resolve(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Every setting's validated value, with defaults for those not given."""
         check_hook_names(cls, HOOKS)
-        return checked_options(_settings_model(cls), cls.name, settings)
+        return checked_options(settings_model(cls, "name", "search_space"), cls.name, settings)
 
     @classmethod
     def defines(cls, method: str) -> bool:
@@ -65,13 +64,3 @@ class Attack:
 
     def on_data(self, node: Node, packet: DataPacket) -> Verdict | None:
         """Called for each data packet that this node is asked to relay."""
-
-
-@cache
-def _settings_model(attack: type[Attack]) -> type[BaseModel]:
-    fields: dict[str, Any] = {
-        name: (hint, getattr(attack, name, ...))
-        for name, hint in get_type_hints(attack, include_extras=True).items()
-        if get_origin(hint) is not ClassVar and name not in ("name", "search_space") and not name.startswith("_")
-    }
-    return create_model(attack.__name__, __config__=ConfigDict(allow_inf_nan=False), **fields)
