@@ -55,7 +55,8 @@ class Runs:
     def cell(self, key: int) -> dict[str, Any]:
         run = self.records[key]
         columns = ("attack", "attacker_ratio", *self._dataset(key).scenario.sweep)
-        return {name: None if pd.isna(run[name]) else run[name] for name in columns}
+        # Among scores, `seed` is the training's.
+        return {f"scenario.{c}" if c == "seed" else c: None if pd.isna(run[c]) else run[c] for c in columns}
 
     def part(self, table: str, key: int, columns: Sequence[str] | None = None) -> Any:
         return self._dataset(key).part(table, self.names[key], columns)
