@@ -163,6 +163,8 @@ class Plan:
     def _check(self, scenario: Scenario, topology: int | None = None) -> None:
         """With `topology`, the scenario is that one's alone."""
         _check_attackers(scenario)
+        for attack in scenario.attacks:
+            attack.lie_among(self.plugins)
         scenario.aodv.check_flyable()
         if scenario.mobility.source not in self.recordings:
             self.recordings[scenario.mobility.source] = read_recording(scenario.mobility)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...collectors import LINK_FEATURE_NAMES, Dataset
-from ...core import InputError
+from ...core import InputError, Plugin
 from ..context import Rows
 from .problem import Mask, Problem, Task, Trial
 from .runs import Runs
@@ -52,10 +52,16 @@ class Locate(Task):
     name = "locate"
     headline_metric = "f1"
 
-    def on_flights(self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False) -> Problem:
+    def on_flights(
+        self,
+        datasets: Sequence[Dataset],
+        attackers_lie: bool = True,
+        over_swarm: bool = False,
+        plugins: tuple[Plugin, ...] = (),
+    ) -> Problem:
         if over_swarm:
             raise InputError("over_swarm applies to windows, and `locate` gives one verdict per run")
-        return _problem(self, Runs(datasets, attackers_lie))
+        return _problem(self, Runs(datasets, attackers_lie, plugins))
 
     def further_metrics(self, confusion: NDArray[Any], false_alarms: Mask) -> dict[str, float]:
         return {"accused_in_clean_runs": float(false_alarms.mean())} if len(false_alarms) else {}

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...collectors import Dataset
-from ...core import InputError
+from ...core import InputError, Plugin
 from ..context import Context, Outages, Past, Rows
 
 Mask = NDArray[np.bool_]
@@ -30,9 +30,13 @@ class Task(ABC):
 
     @abstractmethod
     def on_flights(
-        self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False
+        self,
+        datasets: Sequence[Dataset],
+        attackers_lie: bool = True,
+        over_swarm: bool = False,
+        plugins: tuple[Plugin, ...] = (),
     ) -> "Problem":
-        """The task on one or more simulated datasets."""
+        """The task on one or more simulated datasets. `plugins` hold the lies that are not built in."""
 
     def on_table(self, dataset: Dataset, keep_order_columns: bool = False) -> "Problem":
         raise InputError(f"the task {self.name!r} needs simulated data; an imported table offers detect and classify")

@@ -11,6 +11,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from ...collectors import Dataset
 from ...collectors.dataset.variants import scenario_of
 from ...collectors.measuring.labels import label_windows, paused_windows
+from ...core import Plugin
+from .reports import checked_reports
 
 LARGEST_SWARM = 4096
 
@@ -23,8 +25,9 @@ def draws_of(seed: int, topology: int) -> str:
 class Runs:
     """In an order that says nothing about them. A run's key is its position."""
 
-    def __init__(self, datasets: Sequence[Dataset], attackers_lie: bool) -> None:
-        self._datasets, self._attackers_lie = datasets, attackers_lie
+    def __init__(self, datasets: Sequence[Dataset], attackers_lie: bool, plugins: tuple[Plugin, ...] = ()) -> None:
+        """`plugins` hold the lies that are not built in. Those that a dataset names are never loaded."""
+        self._datasets = datasets
         tables = [dataset.runs.assign(source=source) for source, dataset in enumerate(datasets)]
         self.records: list[dict[Any, Any]] = pd.concat(tables).sample(frac=1, random_state=0).to_dict("records")
         self.names = [run["run"] for run in self.records]
@@ -32,6 +35,10 @@ class Runs:
         self.twins = [keys[run["source"], run["clean_run"]] for run in self.records]
         of_clean = {key: scenario_of(self._dataset(key), self.records[key]) for key in set(self.twins)}
         self.scenarios = [of_clean[twin] for twin in self.twins]
+        """With the swept and drawn values filled in, those of the attacks too."""
+        attacks = {key: self.attack(key) for key in range(len(self.records)) if attackers_lie}
+        self._lies = {key: attack.lie_among(plugins) for key, attack in attacks.items() if attack}
+        self._latest_twin: dict[str, tuple[int, pd.DataFrame]] = {}
 
         # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
         numbers = [(run["source"], run["topology"]) for run in self.records]
@@ -64,10 +71,13 @@ class Runs:
     def _dataset(self, key: int) -> Dataset:
         return self._datasets[self.records[key]["source"]]
 
+    def attack(self, key: int) -> Any:
+        """The run's entry of `attacks`, or None if it is clean."""
+        return next((one for one in self.scenarios[key].attacks if one.name == self.records[key]["attack"]), None)
+
     def paused(self, key: int) -> NDArray[np.bool_]:
         """By window: whether the run's attack was in a pause throughout, or had all its attackers down."""
-        scenario = self.scenarios[key]
-        attack = next((attack for attack in scenario.attacks if attack.name == self.records[key]["attack"]), None)
+        scenario, attack = self.scenarios[key], self.attack(key)
         if not attack:
             return np.zeros(len(scenario.window_ends), bool)
         ends = np.array(scenario.window_ends)
@@ -89,20 +99,45 @@ class Runs:
         return [0, *flows["flow_sources"], *flows["flow_destinations"]]
 
     def liars(self, key: int) -> Sequence[int]:
-        return self.records[key]["attackers"] if self._attackers_lie else []
+        return self.records[key]["attackers"] if key in self._lies else []
 
     def client_keys(self, group: Any, node: Any) -> NDArray[np.int32]:
         return (group * LARGEST_SWARM + node).astype(np.int32)
 
     def links(self, key: int) -> pd.DataFrame:
-        """What the nodes report, by time and node. A liar reports what it saw in the clean twin."""
-
-        def read(key: int) -> pd.DataFrame:
-            return self.part("links", key).drop_columns(["run", "topology"]).to_pandas()
-
-        links, liars = read(key), self.liars(key)
-        if not len(liars):
+        """What all nodes report, by time and node."""
+        links = self._recorded("links", key)
+        if not len(liars := self.liars(key)):
             return links
-        invented = read(self.twins[key])
-        reports = pd.concat([links.loc[~links["node"].isin(liars)], invented.loc[invented["node"].isin(liars)]])
+        reports = pd.concat([links.loc[~links["node"].isin(liars)], self.lies("links", key)])
         return reports.iloc[np.lexsort((reports["node"], reports["time"]))].reset_index(drop=True)
+
+    def lies(self, table: str, key: int) -> pd.DataFrame:
+        """What the `liars` report as their rows of `windows` or `links`, by time and node."""
+        run, scenario, attack = self.records[key], self.scenarios[key], self.attack(key)
+        attackers, is_on = run["attackers"].tolist(), label_windows(scenario, attack)[0] & ~self.paused(key)
+        lie = self._lies[key](
+            attackers,
+            sorted(set(range(scenario.nodes)) - {*attackers, *self.ineligible(key)}),
+            np.array(scenario.window_ends)[is_on].tolist(),
+            np.random.default_rng(list(f"lies, {draws_of(scenario.seed, run['topology'])}".encode())),
+            lambda table: self._recorded(table, key),
+            lambda table: self._of_twin(table, key).copy(),
+        )
+        columns, windows = list(self._of_twin(table, key).columns), self._of_twin("windows", key)
+        up = windows.loc[windows["node"].isin(attackers), ["time", "node"]]  # the twin has the same faults
+        told = lie.windows() if table == "windows" else lie.links()
+        return checked_reports(told, table, columns, up, scenario.nodes, lie.name)
+
+    def _recorded(self, table: str, key: int) -> pd.DataFrame:
+        if table == "links":
+            return self.part(table, key).drop_columns(["run", "topology"]).to_pandas()
+        return self.part(table, key, ["node", "time", *self._dataset(key).features]).to_pandas()
+
+    def _of_twin(self, table: str, key: int) -> pd.DataFrame:
+        """The latest is kept, as one run needs it several times, and the next often has the same twin."""
+        twin, rows = self._latest_twin.get(table, (None, None))
+        if rows is None or twin != self.twins[key]:
+            rows = self._recorded(table, self.twins[key])
+            self._latest_twin[table] = self.twins[key], rows
+        return rows

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...collectors import Dataset
 from ...collectors.measuring.labels import UNSCORED_PHASES
-from ...core import InputError
+from ...core import InputError, Plugin
 from .problem import UNSCORED, Problem, Task, Trial
 from .runs import Runs
 
@@ -35,10 +35,15 @@ class WindowTask(Task):
         """Those that are trained on, but not compared with the malicious rows."""
         return []
 
-    def on_flights(self, datasets: Sequence[Dataset], attackers_lie: bool = True, over_swarm: bool = False) -> Problem:
-        return _problem(
-            self, Runs(datasets, attackers_lie and not self.trusts_attackers), datasets[0].features, over_swarm
-        )
+    def on_flights(
+        self,
+        datasets: Sequence[Dataset],
+        attackers_lie: bool = True,
+        over_swarm: bool = False,
+        plugins: tuple[Plugin, ...] = (),
+    ) -> Problem:
+        runs = Runs(datasets, attackers_lie and not self.trusts_attackers, plugins)
+        return _problem(self, runs, datasets[0].features, over_swarm)
 
 
 def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool) -> Problem:
@@ -79,8 +84,8 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     trials = []
     for key in runs.scored():
         run, own, twin = runs.records[key], spans[key], spans[runs.twins[key]]
-        lies = np.isin(node[own], runs.liars(key))
-        X[own][lies] = X[twin][lies]
+        if len(liars := runs.liars(key)):
+            X[own][np.isin(node[own], liars)] = runs.lies("windows", key)[features]
         clean = np.r_[twin][y[twin] != UNSCORED]
         # Only the windows of the attack, or the time of flight alone would tell the classes apart.
         attacked = np.isin(time[own], time[own][y[own] > 0])

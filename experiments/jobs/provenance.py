@@ -50,4 +50,4 @@ def simulator_digest(engine: str) -> str:
 @cache
 def detector_digest() -> str:
     libraries = [installed(name) for name in ("torch", "scikit-learn", "flwr", "numpy")]
-    return f"{digest_of('detectors/**/*.py', 'experiments/pipeline/fits.py')} {libraries}"
+    return f"{digest_of('detectors/**/*.py', 'attacks/lies/*.py', 'experiments/pipeline/fits.py')} {libraries}"

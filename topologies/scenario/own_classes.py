@@ -40,7 +40,7 @@ def with_classes_as_plugins(given: Any, *keys: str) -> Any:
             classes.append(entry)
             return vars(entry).get("name", snake_case(entry.__name__))
         if isinstance(entry, Mapping):
-            return {k: named(v) if plain_name(k) in (*keys, "type", "of") else v for k, v in entry.items()}
+            return {k: named(v) if plain_name(k) in (*keys, "type", "of", "reports") else v for k, v in entry.items()}
         return [named(one) for one in entry] if isinstance(entry, list | tuple) else entry
 
     values = {plain_name(key): value for key, value in named(given).items()}

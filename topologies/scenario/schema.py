@@ -10,10 +10,11 @@ from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from ...attacks import Attack, attack_digest
+from ...attacks import Attack, Lie, attack_digest
 from ...attacks.catalogue import first_release_digest
+from ...attacks.lies.catalogue import lie_class
 from ...core import InputError, Plugin, unknown_name
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ...core.yaml_file import locate, read_mapping
@@ -30,6 +31,8 @@ MAX_NODE_SECONDS = 20_000_000
 MAX_METRES = 1e6
 Metres = Annotated[float, Field(ge=0, le=MAX_METRES)]
 AttackClass = type[Attack]
+LieClass = type[Lie]
+OrTrue = BeforeValidator(lambda name: "true" if name is True else name)  # YAML reads the bare word as a boolean
 
 
 class Mobility(Section):
@@ -97,6 +100,8 @@ class AttackSpec(Entry):
     """With `off_for`: seconds of attack between pauses."""
     off_for: Annotated[float, Field(ge=0.01)] | None = None
     """Seconds of each pause. All attackers pause together."""
+    reports: Annotated[str, AnyCase, OrTrue] = "hide"
+    """What the attackers tell the detectors: `hide`, `true`, or a plug-in's lie."""
     of: tuple["AttackSpec", ...] = ()
     """For `mixed`: attacks that are dealt out to the attackers in turn."""
 
@@ -116,6 +121,8 @@ class AttackSpec(Entry):
             raise ValueError("`type: mixed` and `of: [attack, attack]` go together; settings belong inside `of`")
         if any(part.of or part.start or part.stop or part.on_for for part in self.of):
             raise ValueError(f"the attacks in {self.name} share its schedule, and cannot have one of their own")
+        if any(part.reports != "hide" for part in self.of):
+            raise ValueError(f"the attacks in {self.name} report together; give `reports` beside `of`, not inside it")
         if self.name == "all" or self.name == "none" or not re.fullmatch(r"\w{1,60}", self.name):
             raise ValueError(f"{self.name!r} cannot name an attack; use up to 60 letters, digits and _")
         return self
@@ -129,6 +136,9 @@ class AttackSpec(Entry):
         if self.type not in classes:
             raise InputError(f"attacks: {unknown_name('attack', self.type, classes)}")
         return classes[self.type]
+
+    def lie_among(self, plugins: tuple[Plugin, ...]) -> LieClass:
+        return lie_class(self.reports, plugins)
 
     def digest(self, plugins: tuple[Plugin, ...], as_first_release: bool = False) -> str:
         """Covers the user's code behind all of its parts."""

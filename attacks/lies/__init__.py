@@ -1,0 +1,1 @@
+"""What attackers report to the detectors, in place of what they saw."""
