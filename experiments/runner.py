@@ -74,11 +74,12 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
         fit.identity,
         fit.task,
         fit.evaluation.model_dump_json(),
-        digest_of("detectors/**/*.py", "experiments/studies/audit/*.py"),
+        [plugin.digest() for plugin in fit.plugins],
+        digest_of("detectors/**/*.py", "attacks/lies/*.py", "experiments/studies/audit/*.py"),
     ]
     key = f"audit-{hashlib.sha256(json.dumps(decides).encode()).hexdigest()[:20]}"
     if folder.kept(key) is None:
-        folder.keep(key, audit_experiment(dataset, fit.task, fit.evaluation).to_dict("list"))
+        folder.keep(key, audit_experiment(dataset, fit.task, fit.evaluation, fit.plugins).to_dict("list"))
     findings = pd.DataFrame(folder.kept(key))
     for check, found in findings.loc[findings["suspicious"]].groupby("check", sort=False):
         more = f" (and {len(found) - 1} more in audit.csv)" if len(found) > 1 else ""

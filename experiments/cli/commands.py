@@ -221,11 +221,11 @@ def audit(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change evaluation.KEY; repeatable.")
     ] = None,
-    plugins: Unneeded = None,
+    plugins: Plugins = None,
 ) -> None:
     """Look for leaks and other reasons to distrust a score."""
     evaluation = {key.removeprefix("evaluation."): value for key, value in _parsed(changes).items()}
-    findings = api.audit(dataset, task=task, evaluation=evaluation)
+    findings = api.audit(dataset, task=task, evaluation=evaluation, plugins=plugins or ())
     show(findings.assign(suspicious=findings["suspicious"].map({True: "yes", False: ""})).drop(columns="value"))
 
 

@@ -30,10 +30,12 @@ def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:
     return Catalogue(plugin_members(plugins, "fanetlab.detectors"))
 
 
-def build_problem(datasets: Sequence[Dataset], task: str, evaluation: Evaluation) -> Problem:
+def build_problem(
+    datasets: Sequence[Dataset], task: str, evaluation: Evaluation, plugins: tuple[Plugin, ...] = ()
+) -> Problem:
     """The task on one dataset, or on several simulated ones together."""
     if not any(dataset.is_imported for dataset in datasets):
-        return task_named(task).on_flights(datasets, evaluation.attackers_lie, evaluation.over_swarm)
+        return task_named(task).on_flights(datasets, evaluation.attackers_lie, evaluation.over_swarm, plugins)
     if len(datasets) > 1:
         raise InputError("only simulated datasets can be trained on together")
     if evaluation.over_swarm:
@@ -82,9 +84,12 @@ def train_model(
     return Model(fitted, card), seconds
 
 
-def problem_for_model(model: Model, dataset: Dataset, evaluation: Evaluation) -> tuple[Problem, Preprocessed]:
+def problem_for_model(
+    model: Model, dataset: Dataset, evaluation: Evaluation, plugins: tuple[Plugin, ...] = ()
+) -> tuple[Problem, Preprocessed]:
     """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
-    problem = build_problem([dataset], model.card.task, evaluation.model_copy(update={"keep_order_columns": True}))
+    evaluation = evaluation.model_copy(update={"keep_order_columns": True})
+    problem = build_problem([dataset], model.card.task, evaluation, plugins)
     if missing := [name for name in model.detector.columns_ if name not in problem.features]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
@@ -138,23 +143,23 @@ class Fit:
 
 @lru_cache(maxsize=1)
 def cached_problem(
-    folders: tuple[Path, ...], identity: str, task: str, evaluation_json: str
+    folders: tuple[Path, ...], identity: str, task: str, evaluation_json: str, plugins: tuple[Plugin, ...]
 ) -> tuple[Dataset, Problem]:
     datasets = [Dataset(folder) for folder in folders]
-    return datasets[0], build_problem(datasets, task, Evaluation.model_validate_json(evaluation_json))
+    return datasets[0], build_problem(datasets, task, Evaluation.model_validate_json(evaluation_json), plugins)
 
 
 def run_fit(fit: Fit) -> tuple[Outcome, dict[str, bytes] | None]:
     """The outcome, and the model's files if it is one of those that are kept."""
     evaluation, catalogue = fit.evaluation, catalogue_of(fit.plugins)
-    dataset, problem = cached_problem(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json())
+    dataset, problem = cached_problem(fit.datasets, fit.identity, fit.task, evaluation.model_dump_json(), fit.plugins)
     trials = [trial for trial in problem.trials if fit.scope.items() <= trial.cell.items()]
     training, test = Split(fit.split, evaluation.folds, evaluation.test_share, evaluation.seed).sides(problem, fit.fold)
     model, seconds = train_model(dataset, problem, trials, training, fit.spec, evaluation, catalogue, fit.repeat)
     scores = score_detector(model.detector, problem, trials, test)
     for name, folder in fit.tests.items():
         other = Dataset(folder)
-        there, detector = problem_for_model(model, other, evaluation)
+        there, detector = problem_for_model(model, other, evaluation, fit.plugins)
         if seen_groups(model, there).any():
             raise InputError(f"test_on: {name} has flights that the model was trained on")
         found = score_detector(detector, there, there.trials, there.trainable)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...collectors import Dataset
 from ...collectors.dataset.export import OutputFile
-from ...core import InputError, PluginsLike, read_plugins
+from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...detectors import Detector, Model, summarise
 from ...detectors.detector import Majority
 from ...detectors.evaluation.scoring import score_detector
@@ -42,7 +42,8 @@ def train(
     `also` are further simulated datasets to train on.
     `evaluation` holds keys of an experiment's section of that name, such as `clients` or `seed`.
     """
-    catalogue = catalogue_of(read_plugins(plugins))
+    plugins = read_plugins(plugins)
+    catalogue = catalogue_of(plugins)
     if not isinstance(detector, str | Mapping):
         name = type(detector).__name__.lower()
         catalogue.detectors[name], catalogue.own_classes = detector, [*catalogue.own_classes, type(detector)]
@@ -53,7 +54,7 @@ def train(
     if output:
         check_model_folder(Path(output))
     dataset = Dataset.of(dataset)
-    problem = build_problem([dataset, *map(Dataset.of, also)], settings.task, settings.evaluation)
+    problem = build_problem([dataset, *map(Dataset.of, also)], settings.task, settings.evaluation, plugins)
     model = train_model(dataset, problem, problem.trials, problem.trainable, spec, settings.evaluation, catalogue)[0]
     if output:
         write_model(Path(output), model.files(catalogue.own_classes))
@@ -80,7 +81,7 @@ def evaluate(
     if fresh is None:
         if dataset is None:
             raise InputError("give a dataset to evaluate on, or --fresh N to fly new topologies")
-        return summarise(score_model(model, Dataset.of(dataset), include_seen))
+        return summarise(score_model(model, Dataset.of(dataset), include_seen, plugins))
     described = Dataset.of(dataset).stored_scenario if dataset else model.card.scenario
     if not described:
         raise InputError("--fresh needs simulated data, and this is an imported table")
@@ -88,12 +89,14 @@ def evaluate(
     scenario = Scenario.parse(described | {"plugins": [], "topologies": fresh} | ({"engine": engine} if engine else {}))
     with tempfile.TemporaryDirectory() as folder:
         flown = generate(Plan(unseen(scenario, model), plugins), Path(folder), jobs)
-        return summarise(score_model(model, flown))
+        return summarise(score_model(model, flown, plugins=plugins))
 
 
-def score_model(model: Model, dataset: Dataset, include_seen: bool = False) -> pd.DataFrame:
+def score_model(
+    model: Model, dataset: Dataset, include_seen: bool = False, plugins: tuple[Plugin, ...] = ()
+) -> pd.DataFrame:
     """Scores per topology, with those of `majority`."""
-    problem, detector = problem_for_model(model, dataset, Evaluation.parse(model.card.evaluation))
+    problem, detector = problem_for_model(model, dataset, Evaluation.parse(model.card.evaluation), plugins)
     seen = seen_groups(model, problem) & (not include_seen)
     if seen.all():
         what, way = "every flight in this dataset, or on its near copy from the same seed", "--fresh N, another seed"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...collectors import LINK_FEATURE_NAMES, Dataset
-from ...core import InputError, PluginsLike, read_plugins
+from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...core.files import claim_folder
 from ...core.tables.writing import write_table
 from ...detectors import Catalogue, summarise
@@ -69,16 +69,21 @@ def compare_engines(
     }
     claim_folder(folder, "engine comparison")
     datasets = [generate(plan, folder / side, jobs, scheduler) for side, plan in plans.items()]
-    comparison = compare_datasets(datasets[:streams], datasets[streams:], detector)
+    comparison = compare_datasets(datasets[:streams], datasets[streams:], detector, plans["ns3-0"].plugins)
     for name, table in vars(comparison).items():
         write_table(folder / f"{name}.csv", [table])
     return comparison
 
 
-def compare_datasets(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> EngineComparison:
+def compare_datasets(
+    ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str, plugins: tuple[Plugin, ...] = ()
+) -> EngineComparison:
     """Each engine's datasets of the same scenario under two or more streams."""
     return EngineComparison(
-        _agreement(ns3, simpy), _transfer(ns3, simpy, detector), _speed(ns3[0], simpy[0]), _telling_apart(ns3, simpy)
+        _agreement(ns3, simpy),
+        _transfer(ns3, simpy, detector, plugins),
+        _speed(ns3[0], simpy[0]),
+        _telling_apart(ns3, simpy),
     )
 
 
@@ -113,14 +118,19 @@ def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame
     )
 
 
-def _transfer(ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str) -> pd.DataFrame:
+def _transfer(
+    ns3: Sequence[Dataset], simpy: Sequence[Dataset], detector: str, plugins: tuple[Plugin, ...]
+) -> pd.DataFrame:
     """Each model is tested on flights that it did not train on. The first two streams are averaged."""
     columns = ["trained_on", "tested_on", "level", "attack", "attacker_ratio", "value"]
     if not ns3[0].scenario.attacks or ns3[0].scenario.topologies < 2:
         return pd.DataFrame(columns=[*columns[:-1], "accuracy"])
     split, budget, records = Split(), TrainingBudget("all", MOST_TRAINING_ROWS), []
     for pair in zip(ns3[:TRANSFER_STREAMS], simpy[:TRANSFER_STREAMS], strict=True):
-        problems = {engine: Detect().on_flights([own]) for engine, own in zip(("ns3", "simpy"), pair, strict=True)}
+        problems = {
+            engine: Detect().on_flights([own], plugins=plugins)
+            for engine, own in zip(("ns3", "simpy"), pair, strict=True)
+        }
         for fold, source in itertools.product(range(split.count(len(problems["ns3"].topologies))), problems):
             problem = problems[source]
             training, test = split.sides(problem, fold)

@@ -129,7 +129,7 @@ def _search(
                 }
         flown = fly(with_trials(asked))
         base = base.changed({"engine": flown.engine})
-        for name, outcome in _outcomes(flown, score_model(model, flown)).items():
+        for name, outcome in _outcomes(flown, score_model(model, flown, plugins=plan.plugins)).items():
             attack, trial, settings = asked[name]
             if trial:
                 studies[attack].tell(trial, [outcome["damage"], outcome["detection"]])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....collectors import Dataset
-from ....core import InputError
+from ....core import InputError, Plugin, PluginsLike, read_plugins
 from ....detectors.evaluation.splits import Split
 from ....detectors.tasks.problem import Mask, Problem
 from ...pipeline.experiment import Evaluation, Experiment
@@ -27,23 +27,29 @@ CHECKS = (
 
 
 def audit(
-    dataset: Dataset | str | Path, *, task: str | None = None, evaluation: Mapping[str, Any] | None = None
+    dataset: Dataset | str | Path,
+    *,
+    task: str | None = None,
+    evaluation: Mapping[str, Any] | None = None,
+    plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """One row per finding, the gravest first: `check`, `subject`, `value`, `suspicious` and `message`.
 
     The folder of a finished `run` is audited as that experiment ran. `task`, and keys of an experiment's
-    `evaluation`, say how else the data is to be used.
+    `evaluation`, say how else the data is to be used. `plugins` hold the lies that are not built in.
     """
     ran: dict[str, Any] = {"task": "detect", "evaluation": {}}
     if not isinstance(dataset, Dataset) and (Path(dataset) / RECORD).exists():
         record = finished_record(Path(dataset))
         ran, dataset = record["experiment"], Path(dataset) / record["dataset"]
     asked = Experiment.parse({"task": task or ran["task"], "evaluation": {**ran["evaluation"], **(evaluation or {})}})
-    return audit_experiment(Dataset.of(dataset), asked.task, asked.evaluation)
+    return audit_experiment(Dataset.of(dataset), asked.task, asked.evaluation, read_plugins(plugins))
 
 
-def audit_experiment(dataset: Dataset, task: str, evaluation: Evaluation) -> pd.DataFrame:
-    problem = build_problem([dataset], task, evaluation)
+def audit_experiment(
+    dataset: Dataset, task: str, evaluation: Evaluation, plugins: tuple[Plugin, ...] = ()
+) -> pd.DataFrame:
+    problem = build_problem([dataset], task, evaluation, plugins)
     findings = _constant_columns(problem)
     if dataset.is_imported:
         findings += _order_columns(dataset, evaluation)
