@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from ...core import InputError, Plugin, unknown_name
 from .lie import Hide, Lie, Truth
+from .slander import Slander
 
-BUILT_IN: dict[str, type[Lie]] = {lie.name: lie for lie in (Hide, Truth)}
+BUILT_IN: dict[str, type[Lie]] = {lie.name: lie for lie in (Hide, Truth, Slander)}
 
 
 def lie_class(name: str, plugins: Iterable[Plugin] = ()) -> type[Lie]:

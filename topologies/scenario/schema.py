@@ -101,7 +101,7 @@ class AttackSpec(Entry):
     off_for: Annotated[float, Field(ge=0.01)] | None = None
     """Seconds of each pause. All attackers pause together."""
     reports: Annotated[str, AnyCase, OrTrue] = "hide"
-    """What the attackers tell the detectors: `hide`, `true`, or a plug-in's lie."""
+    """What the attackers tell the detectors: `hide`, `true`, `slander`, or a plug-in's lie."""
     of: tuple["AttackSpec", ...] = ()
     """For `mixed`: attacks that are dealt out to the attackers in turn."""
 
