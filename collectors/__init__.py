@@ -1,13 +1,23 @@
-"""The 31 features, their labels, and the dataset on disk."""
+"""The 31 features, further collectors, their labels, and the dataset on disk."""
 
+from .catalogue import collector_classes
 from .dataset.reader import Dataset
+from .measuring.collector import Collector
 from .measuring.features import FEATURE_NAMES, FEATURES, LINK_FEATURE_NAMES, LINK_FEATURES, Feature
+from .measuring.window import Action, Kind, Packet, Route, Window
 
 __all__ = [
     "FEATURES",
     "FEATURE_NAMES",
     "LINK_FEATURES",
     "LINK_FEATURE_NAMES",
+    "Action",
+    "Collector",
     "Dataset",
     "Feature",
+    "Kind",
+    "Packet",
+    "Route",
+    "Window",
+    "collector_classes",
 ]

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..attacks import attack_classes
+from ..collectors.catalogue import choose
 from ..collectors.dataset.run_tables import run_files
 from ..topologies import RunSpec, Scenario, Topology, build_topology
 from .simulation import Simulation
@@ -75,7 +76,8 @@ def _simulation(spec: RunSpec, engine: str) -> Iterator[Simulation]:
         topology = build_topology(spec.scenario, spec.topology, spec.tracks)
     else:
         topology = _topology(spec.scenario.model_dump_json(), spec.topology)
-    with Simulation(spec.scenario, topology, engine) as simulation:
+    collectors = choose(spec.scenario.collectors, spec.plugins).collectors
+    with Simulation(spec.scenario, topology, engine, collectors=collectors) as simulation:
         if spec.attack:
             classes, parts = attack_classes(spec.plugins), itertools.cycle(spec.attack.parts)
             for node in topology.eligible[: spec.scenario.attacker_count(spec.attacker_ratio)]:

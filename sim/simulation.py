@@ -3,9 +3,14 @@
 import math
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from typing import Self
 
 from ..attacks import Attack
+from ..collectors import Collector
+from ..collectors.catalogue import choose
+from ..collectors.measuring.meter import Snapshot
+from ..collectors.measuring.observations import nanoseconds
 from ..collectors.measuring.recorder import Recorder
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
@@ -24,7 +29,16 @@ class Simulation:
     Use it in a `with` block: ns-3 holds one simulation per process.
     """
 
-    def __init__(self, scenario: Scenario, topology: Topology, engine: str = "simpy", collect: bool = True) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        topology: Topology,
+        engine: str = "simpy",
+        collect: bool = True,
+        collectors: Sequence[Collector] | None = None,
+    ) -> None:
+        """`collectors` take the place of the scenario's, which are looked up without plug-ins."""
+        collectors = choose(scenario.collectors).collectors if collectors is None else collectors
         self.scenario, self.topology = scenario, topology
         if topology.flights.shape[1] != scenario.nodes:
             raise ValueError(f"the topology has {topology.flights.shape[1]} nodes, the scenario {scenario.nodes}")
@@ -36,7 +50,7 @@ class Simulation:
         self.env = Clock(self.network, lambda call: self.attackers[call.node].judge(call), packet_rate)
         self.packet_classes: list[int] = []
         """The traffic class of each data packet so far. A packet's id is its position, counted from 1."""
-        self.recorder = Recorder(scenario, topology)
+        self.recorder = Recorder(scenario, topology, collectors)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
         self._own += [self._collect()] if collect else []
         processes = [self.env.process(generator) for generator in self._own]
@@ -120,4 +134,5 @@ class Simulation:
 
     def observe(self, time: float) -> None:
         """Show the recorder what has happened since it last looked."""
-        self.recorder.observe(time, self.network.take_log(), *self.network.tables(), self.packets_sent)
+        network = self.network
+        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), self.packets_sent))

@@ -31,6 +31,7 @@ UNSWEEPABLE = {
     "sweep": "list its keys side by side",
     "vary": "make a dataset for each set of ranges",
     "attackers": FIXED["attackers"],
+    "collectors": FIXED["collectors"],
 }
 
 
@@ -107,7 +108,8 @@ class Plan:
                 varied: dict[str | None, dict[str, Any]] = defaultdict(dict)
                 for key, value in undrawn.drawn(topology).items():
                     varied[attack_of(key)][key] = (value, undrawn.vary[key])
-                yield RunSpec(scenario, topology, swept=swept, tracks=tracks, varied=varied[None])
+                plugins = self.plugins if scenario.collectors else ()
+                yield RunSpec(scenario, topology, swept=swept, plugins=plugins, tracks=tracks, varied=varied[None])
                 for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
                     own = varied[None] | varied[plain_name(attack.name)]
                     yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks, own)

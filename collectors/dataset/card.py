@@ -81,6 +81,12 @@ COLUMN_NOTES = (
 )
 
 
+def is_standard_column(name: str) -> bool:
+    """Whether a table has, or may have, such a column without any collector."""
+    columns = [column.name for tables in (COLUMNS, OPTIONAL_COLUMNS) for table in tables.values() for column in table]
+    return any(re.fullmatch(column.replace("NAME", ".+"), name) for column in columns)
+
+
 def markdown_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     header = list(header)
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows)) + "\n"
@@ -139,7 +145,14 @@ def _simulated(dataset: Dataset) -> list[str]:
         "`fingerprint`, as replays of one file do, belong on one side too.\n",
         "## Columns\n",
         column_tables(),
+        *_collected(dataset),
     ]
+
+
+def _collected(dataset: Dataset) -> list[str]:
+    rows = [map(_as_text, (c.name, c.collector, c.unit, c.meaning)) for c in dataset.collected]
+    table = markdown_table(("column", "collector", "unit", "meaning"), rows)
+    return ["### Further features in `windows`\n", table] if rows else []
 
 
 def _imported(dataset: Dataset) -> list[str]:

@@ -40,6 +40,8 @@ class Code(Record):
     """By attack, a digest of the user's code behind it. It is empty for a built-in one."""
     tracks: str
     """A digest of the files of flights, if there are any."""
+    collectors: dict[str, str] = {}
+    """By collector of the user's, a digest of the code behind it."""
 
     @property
     def is_first_release(self) -> bool:
@@ -107,10 +109,19 @@ class ImportedManifest(_Manifest):
     source: Source
 
 
+class CollectedColumn(Record):
+    name: str
+    collector: str
+    unit: str
+    meaning: str
+
+
 class SimulatedManifest(_Manifest):
     scenario: dict[str, Any]
     """As the release that wrote it spelt it out."""
     code: Code
+    collected: list[CollectedColumn] = []
+    """The `features` that follow the 31. They are described here, as opening a dataset loads no collector."""
     before_extension: "Before | None" = None
     """Set while runs are moved in: what counts until that is done."""
 

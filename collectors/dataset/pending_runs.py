@@ -26,7 +26,7 @@ class PendingRuns:
         fixed = {key: value for key, value in scenario.items() if key not in MAY_GROW}
         if shared := draws_for(scenario, None):
             fixed["vary"] = shared
-        self._common = [manifest.engine, code.simulator, code.ns3, code.tracks, fixed]
+        self._common = [manifest.engine, code.simulator, code.ns3, code.tracks, fixed, *code.collectors.values()]
         self._attacks = {
             attack["name"]: [
                 attack | draws_for(scenario, attack["name"]),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import InputError
 from ...topologies import Scenario
-from .manifest import MANIFEST, ImportedManifest, Manifest, SimulatedManifest, Source, read_manifest
+from .manifest import MANIFEST, CollectedColumn, ImportedManifest, Manifest, SimulatedManifest, Source, read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,6 +73,11 @@ class Dataset:
     @property
     def features(self) -> list[str]:
         return self.manifest.features
+
+    @property
+    def collected(self) -> list[CollectedColumn]:
+        """The features that the scenario's `collectors` added."""
+        return self.manifest.collected if isinstance(self.manifest, SimulatedManifest) else []
 
     @property
     def source(self) -> Source:

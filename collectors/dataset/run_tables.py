@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ...topologies import RunSpec, Topology, hops_to_ground
 from ...topologies.scenario.vary import Distribution
-from ..measuring.features import FEATURE_NAMES, LINK_FEATURE_NAMES
+from ..measuring.features import LINK_FEATURE_NAMES
 from ..measuring.labels import PHASES, label_windows
 from ..measuring.recorder import Recorder
 from .reader import swept_cell
@@ -46,7 +46,7 @@ def run_files(
     if topology.faults:
         is_reported = ~topology.is_down[link_times.astype(int), links["node"]]
         link_times, links = link_times[is_reported], links[is_reported]
-    counts = recorder.counts.ravel()[reports]
+    features = {name: column.ravel()[reports] for name, column in recorder.columns.items()}
 
     tables = {
         "links": {"run": spec.name, "topology": spec.topology}
@@ -54,14 +54,14 @@ def run_files(
         | {name: links[name] for name in LINK_FEATURE_NAMES},
         "windows": of_run
         | {name: column[reports] for name, column in grid.items()}
-        | {name: counts[name] for name in FEATURE_NAMES}
+        | features
         | {
             "under_attack": np.repeat(under_attack, len(nodes))[reports],
             "is_attacker": np.isin(grid["node"], attackers)[reports],
             "phase": pa.DictionaryArray.from_arrays(np.repeat(phase, len(nodes))[reports], PHASES),
         }
         # The key `neighbours` must not replace the feature of that name.
-        | {f"scenario.{key}" if key in FEATURE_NAMES else key: value for key, value in (swept | drawn).items()},
+        | {f"scenario.{key}" if key in features else key: value for key, value in (swept | drawn).items()},
         "runs": of_run
         | _summary(spec, topology, attackers, recorder, len(packet_classes))
         | dict(actions)

@@ -146,6 +146,9 @@ class DatasetWriter:
             return "fanetlab's simulator, NumPy or ns-3"
         if old.tracks != new.tracks:
             return "a file of flights"
+        for name in {**old.collectors, **new.collectors}:
+            if old.collectors.get(name) != new.collectors.get(name):
+                return f"the collector {name!r}"
         for attack in self._plan.scenario.attacks:
             name = attack.name
             is_same = old.attacks.get(name) == attack.digest(self._plan.plugins, old.is_first_release) and (

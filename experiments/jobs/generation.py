@@ -10,7 +10,8 @@ from typing import Any
 from ...attacks import attack_classes
 from ...attacks.catalogue import behaviour_versions
 from ...collectors import FEATURE_NAMES, Dataset
-from ...collectors.dataset.manifest import FORMAT_VERSION, Code, SimulatedManifest
+from ...collectors.catalogue import choose
+from ...collectors.dataset.manifest import FORMAT_VERSION, Code, CollectedColumn, SimulatedManifest
 from ...collectors.dataset.writer import DatasetWriter, existing_manifest
 from ...core import InputError, Plugin, PluginsLike, plugin_name
 from ...topologies import AttackSpec, Plan, RunSpec, load_scenario
@@ -57,6 +58,7 @@ def _tell_of_idle_attacks(dataset: Dataset) -> None:
 
 def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:
     engine, runs, cores = plan.scenario.engine, list(plan.runs()), core_count(jobs)
+    chosen = choose(plan.scenario.collectors, plan.plugins)
     for line in plan.tracks_read:
         say(f"flights: {line}")
     begun = existing_manifest(folder)
@@ -67,7 +69,9 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
     with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
         engine = _settle_engine(engine, workers)
         code = _code(plan, engine, workers)
+        code = code.changed(collectors=chosen.digests) if chosen.digests else code
         resolved: dict[str, Any] = plan.scenario.model_dump(mode="json") | {"engine": engine}
+        resolved["collectors"] = chosen.spelt_out
         # A published manifest should not give away the layout of its author's disk.
         resolved["plugins"] = [plugin_name(plugin.location) for plugin in plan.plugins]
         resolved["mobility"]["files"] = [Path(name).name for name in plan.scenario.mobility.files]
@@ -75,11 +79,15 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
             format_version=FORMAT_VERSION,
             engine=engine,
             runs=len(runs),
-            features=list(FEATURE_NAMES),
+            features=[*FEATURE_NAMES, *(column.name for column in chosen.columns)],
             versions=versions(),
             scenario=resolved,
             code=code,
         )
+        if collected := [
+            CollectedColumn(name=c.name, collector=c.group, unit=c.unit, meaning=c.meaning) for c in chosen.columns
+        ]:
+            manifest = manifest.changed(collected=collected)
         with DatasetWriter.open(folder, manifest, plan) as writer:
             missing = [spec for spec in runs if not writer.has(spec)]
             if missing:
@@ -159,6 +167,7 @@ def _fly(engine: str, code: Code, spec: RunSpec) -> dict[str, bytes]:
 
     with _one_at_a_time:
         same = simulator_digest(engine) == code.simulator and (engine != "ns3" or installed("ns3") == code.ns3)
+        same = same and choose(spec.scenario.collectors, spec.plugins).digests == code.collectors
         if spec.attack and same:
             same = spec.attack.digest(spec.plugins) == code.attacks[spec.attack.name]
             same &= _attack_versions(spec.attack, spec.plugins) == code.attack_versions[spec.attack.name]

@@ -19,6 +19,7 @@ from ...core import InputError, Plugin, unknown_name
 from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain_name, with_changes
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
+from .collector_spec import CollectorSpec
 from .density import side_for
 from .own_classes import PluginList, with_classes_as_plugins
 from .radio import Radio
@@ -191,19 +192,21 @@ class Scenario(Section):
     """Shares of the UAVs that attack, such as 0.1 or 10%."""
     attackers: Annotated[Literal["relays", "any"], AnyCase] = "relays"
     """Who may attack: only UAVs that are no end of a flow, or any UAV, which then carries its own traffic too."""
+    collectors: Annotated[tuple[CollectorSpec, ...], OneOrMany] = ()
+    """Further columns of `windows`, after the 31 features: names, or mappings with `type` and settings."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
     """Dotted keys and their values. Every combination is flown."""
     vary: dict[str, Distribution] = Field(default_factory=dict)
     """Dotted keys for which each topology draws its own value, such as `{uavs: {between: [24, 60]}}`."""
     plugins: PluginList = ()
-    """Python files or modules with your own attacks."""
+    """Python files or modules with your own attacks and collectors."""
     allow_disconnected: bool = False
     """Fly even if under 5% of the pairs of nodes have a path."""
 
     @model_validator(mode="before")
     @classmethod
     def _name_classes(cls, given: Any) -> Any:
-        return with_classes_as_plugins(given, "attacks", "sweep")
+        return with_classes_as_plugins(given, "attacks", "collectors", "sweep")
 
     @field_validator("area", mode="before")
     @classmethod
@@ -322,10 +325,11 @@ class Scenario(Section):
             if plain_name(key).startswith(f"{section}.") and "vary" not in changes:
                 raise InputError(f"cannot set {key}, as `vary` draws all of {section}; set {section} as a whole")
         scenario = self.model_copy(update={"vary": vary})
-        # One validation for all plain keys, as they may only make sense together; but an attack's
-        # settings can be addressed only once a new list of attacks has been spelt out.
-        for of_attacks in (False, True):
-            some = {key: changes[key] for key in changes if plain_name(key).startswith("attacks.") == of_attacks}
+        # One validation for all plain keys, as they may only make sense together; but the settings of an
+        # attack or collector can be addressed only once a new list of them has been spelt out.
+        lists = ("attacks.", "collectors.")
+        for of_entries in (False, True):
+            some = {key: changes[key] for key in changes if plain_name(key).startswith(lists) == of_entries}
             if some:
                 values = scenario.model_dump(mode="json") | {"plugins": scenario.plugins}  # JSON holds no class
                 scenario = self.parse(with_changes(values, some), source)

@@ -20,6 +20,7 @@ FIXED = {
     "attacks": "every topology meets them all; vary a setting, such as attacks.blackhole.boost",
     "attacker_ratios": "every topology meets them all",
     "attackers": "the table `runs` has a column of that name; make a dataset for each rule",
+    "collectors": "all runs of a dataset have the same columns",
     "plugins": "list them all",
     "sweep": "every topology meets all of its values",
     "vary": "list its keys side by side",
