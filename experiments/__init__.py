@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .starter_files import init
     from .studies.attack_checker import check_attack
     from .studies.audit.findings import audit
+    from .studies.collector_checker import check_collector
     from .studies.engine_comparison import compare_engines
     from .studies.evasion import evade
 
@@ -23,6 +24,7 @@ _HOMES = {
     "available": ".diagnostics",
     "check": ".diagnostics",
     "check_attack": ".studies.attack_checker",
+    "check_collector": ".studies.collector_checker",
     "compare_engines": ".studies.engine_comparison",
     "doctor": ".diagnostics",
     "evade": ".studies.evasion",
@@ -38,8 +40,8 @@ _HOMES = {
     "train": ".pipeline.validation",
 }
 __all__ = [
-    "audit", "available", "check", "check_attack", "compare_engines", "doctor", "evade", "evaluate", "export",
-    "freeze", "import_table", "init", "predict", "report", "run", "simulate", "train",
+    "audit", "available", "check", "check_attack", "check_collector", "compare_engines", "doctor", "evade",
+    "evaluate", "export", "freeze", "import_table", "init", "predict", "report", "run", "simulate", "train",
 ]  # fmt: skip
 
 

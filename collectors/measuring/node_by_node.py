@@ -1,6 +1,5 @@
 """Running a user's collector: each node's own instance is shown that node's window, and its answer is checked."""
 
-import math
 import reprlib
 import traceback
 from collections.abc import Iterator, Mapping
@@ -17,7 +16,7 @@ from .meter import Meter, Snapshot, Swarm
 from .observations import DATA, HELLO, NOBODY, RREP, RREQ, SECOND, VALID
 from .window import Action, Kind, Packet, Route, Window
 
-LARGEST = float(np.finfo(np.float32).max)
+LARGEST: Any = float(np.finfo(np.float32).max)
 _ACTIONS, _KINDS = (np.array(list(names), object) for names in (Action, Kind))
 
 
@@ -98,8 +97,8 @@ def _problem(answer: Any, names: tuple[str, ...]) -> str:
         value = answer[name]
         if not isinstance(value, Real | np.bool_):
             return f"returned {type(value).__name__} for {name!r}, which must be a number"
-        if not math.fabs(value) <= LARGEST:
-            return f"returned {float(value):.1g} for {name!r}; give a finite number, even if the node heard nothing"
+        if not -LARGEST <= value <= LARGEST:
+            return f"returned {value!s:.30} for {name!r}; give a finite number, even if the node heard nothing"
     return ""
 
 

@@ -1,0 +1,72 @@
+"""The contract that every collector must keep, as a test."""
+
+import sys
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ...attacks import attack_classes
+from ...collectors import Collector, Window
+from ...collectors.catalogue import columns_of
+from ...collectors.measuring.node_by_node import measured
+from ...core.plugins.loading import FILE_MODULE_PREFIX
+from ...topologies import AttackSpec, Scenario, build_topology
+from ..jobs.workers import Failure, LocalProcesses, ThisProcess
+
+SWARM = {"uavs": 12, "area": (7000, 7000, 300), "duration": 30, "traffic": {"connections": 4, "packets_per_second": 2}}
+ATTACKS = ("blackhole", "flooding", "forged_errors")
+START_S = 15
+
+
+def check_collector(collector: type[Collector], engines: Iterable[str] = ("simpy",), **settings: Any) -> None:
+    """Raise `AssertionError` unless `collector`, with `settings`, keeps the contract on each of `engines`.
+
+    In a small swarm under attack it must give a finite number for each column, even for a node that heard nothing.
+    Not all may be constant, and a node's values must follow from its own windows alone.
+    """
+    collector(**settings)
+    if collector.__module__.startswith(FILE_MODULE_PREFIX):  # no worker could import it by that name
+        cloudpickle.register_pickle_by_value(sys.modules[collector.__module__])
+    for engine in engines:
+        with LocalProcesses(1) if engine == "ns3" else ThisProcess() as worker:
+            fault = worker.call(partial(_find_fault, collector, settings), engine)
+        if fault:
+            reason = fault.traceback or fault.cause if isinstance(fault, Failure) else fault
+            raise AssertionError(f"{collector.name} fails its check on {engine}: {reason}")
+
+
+def _find_fault(cls: type[Collector], settings: dict[str, Any], engine: str) -> str:
+    from ...sim import Simulation
+
+    collector, scenario = cls(**settings), Scenario.parse(SWARM)
+    names, topology = tuple(column.name for column in columns_of([collector])), build_topology(scenario, 0)
+    shown: list[list[Window]] = [[] for _ in range(scenario.nodes)]
+
+    class Witness(Collector):
+        columns = {"_witness": ""}  # noqa: RUF012
+
+        def measure(self, window: Window) -> dict[str, float]:
+            shown[window.node].append(window)
+            return {"_witness": 0}
+
+    with Simulation(scenario, topology, engine, collectors=[collector, Witness()]) as simulation:
+        for node, attack in zip(topology.eligible, ATTACKS, strict=False):
+            simulation.add_attacker(node, attack_classes()[attack](), AttackSpec(type=attack, start=START_S))
+        columns = simulation.run().recorder.columns
+    values = np.stack([columns[name] for name in names], axis=-1)
+    if (values == values[0, 0]).all():
+        return "each of its columns has one value for all nodes and windows"
+    if cls.measure is Collector.measure:  # a built-in group has no instance for each node
+        return ""
+    for node in reversed(range(scenario.nodes)):
+        alone = deepcopy(collector)
+        again = np.array([measured(alone, window, names) for window in shown[node]], np.float32)
+        if not np.array_equal(again, values[:, node]):
+            return "a node's values differ when it is measured alone; keep state on `self`, and seed any randomness"
+    silence = shown[0][0]._replace(packets=(), routes={}, neighbours=frozenset())
+    measured(deepcopy(collector), silence, names)
+    return ""
