@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..attacks import attack_classes
+from ..collectors import FEATURE_NAMES, collector_classes
+from ..collectors.catalogue import choose
 from ..core import PluginsLike, read_plugins
 from ..topologies import Plan, RunSpec, load_scenario, measure_connectivity
 from ..topologies.connectivity import expected_neighbours
@@ -29,7 +31,7 @@ def check(
 ) -> dict[str, str]:
     """Validate a scenario or experiment, and describe the job. Nothing is written.
 
-    The time comes from short trial flights, which also try out the user's own attacks.
+    The time comes from short trial flights, which also try out the user's own attacks and collectors.
     """
     experiment, facts = load_experiment(file, changes), {}
     values = read_file(file)[0] if isinstance(file, str | Path) else file
@@ -50,6 +52,7 @@ def check(
 
 def _describe(plan: Plan) -> dict[str, str]:
     runs, cores = list(plan.runs()), core_count(None)
+    further = [column.name for column in choose(plan.scenario.collectors, plan.plugins).columns]
     trials = attempt(estimate.fly_trials, estimate.trial_flights(runs))
     if isinstance(trials, Failure):
         raise JobsFailed("trial flights", {"trial": trials})
@@ -58,6 +61,7 @@ def _describe(plan: Plan) -> dict[str, str]:
     return {
         "runs": f"{len(runs):,} on {plan.scenario.topologies} topologies",
         "rows": f"{rows:,}",
+        **({"features": f"the {len(FEATURE_NAMES)}, and {', '.join(further)}"} if further else {}),
         **({"flights": " | ".join(plan.tracks_read)} if plan.tracks_read else {}),
         **(_connectivity_spread(runs) if plan.scenario.vary else _connectivity(runs[0])),
         **_delivery(trials),
@@ -139,6 +143,7 @@ def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
         "experiments": presets(PRESETS),
         "attacks": {name: first_line(attack) for name, attack in attack_classes(loaded).items()}
         | {"mixed": "Deals the attacks in `of` out to the attackers."},
+        "collectors": {name: first_line(collector) for name, collector in collector_classes(loaded).items()},
         "detectors": {name: first_line(detector) for name, detector in catalogue.detectors.items()},
         "models": {
             name: MODELS[name].about if name in MODELS else first_line(m) for name, m in catalogue.models.items()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...collectors import Dataset
+from ...collectors.dataset.same_columns import refuse_other_collectors
 from ...core import InputError, Plugin, entry_point_digests, object_digest, plugin_members
 from ...detectors import Catalogue, Model
 from ...detectors.evaluation.fitting import TrainingBudget, fit_detector
@@ -35,6 +36,9 @@ def build_problem(
 ) -> Problem:
     """The task on one dataset, or on several simulated ones together."""
     if not any(dataset.is_imported for dataset in datasets):
+        first, *others = datasets
+        for other in others:
+            refuse_other_collectors(other, first.stored_scenario, not {*first.features} <= {*other.features})
         return task_named(task).on_flights(datasets, evaluation.attackers_lie, evaluation.over_swarm, plugins)
     if len(datasets) > 1:
         raise InputError("only simulated datasets can be trained on together")
@@ -90,7 +94,9 @@ def problem_for_model(
     """The dataset in the model's terms. Classes that the model never met come last, and it never names them."""
     evaluation = evaluation.model_copy(update={"keep_order_columns": True})
     problem = build_problem([dataset], model.card.task, evaluation, plugins)
-    if missing := [name for name in model.detector.columns_ if name not in problem.features]:
+    missing = [name for name in model.detector.columns_ if name not in problem.features]
+    refuse_other_collectors(dataset, model.card.scenario, bool(missing))
+    if missing:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise InputError(f"the dataset has other columns than the model: it lacks {', '.join(missing[:5])}{more}")
     if odd := [

@@ -51,6 +51,11 @@ class Preparation:
         base = self.source.scenario
         if isinstance(self.source, Dataset):  # what a dataset says of plug-ins is never acted on
             base = base.changed({"plugins": []})
+        for name, changes in experiment.test_on.items():
+            if base.changed(changes, f"test_on: {name}").collectors != base.collectors:
+                raise InputError(
+                    f"test_on: {name} cannot change `collectors`, as detectors need the same columns there"
+                )
         return {
             purpose: {
                 name: Plan(base.changed(changes, f"test_on: {name}").reseeded(step), plugins)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...collectors import Dataset
 from ...collectors.dataset.export import OutputFile
+from ...collectors.dataset.same_columns import collectors_in
 from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...detectors import Detector, Model, summarise
 from ...detectors.detector import Majority
@@ -88,8 +89,15 @@ def evaluate(
     # What a model or dataset says of plug-ins is never acted on.
     scenario = Scenario.parse(described | {"plugins": [], "topologies": fresh} | ({"engine": engine} if engine else {}))
     with tempfile.TemporaryDirectory() as folder:
-        flown = generate(Plan(unseen(scenario, model), plugins), Path(folder), jobs)
+        flown = generate(Plan(unseen(with_collectors_of(model, scenario), model), plugins), Path(folder), jobs)
         return summarise(score_model(model, flown, plugins=plugins))
+
+
+def with_collectors_of(model: Model, scenario: Scenario) -> Scenario:
+    """`scenario` with the collectors of the model's training data, so that its flights can be scored."""
+    wanted = collectors_in(model.card.scenario)
+    own = [spec.model_dump() for spec in scenario.collectors if all(spec.type != entry["type"] for entry in wanted)]
+    return scenario.changed({"collectors": [*wanted, *own]}) if wanted else scenario
 
 
 def score_model(

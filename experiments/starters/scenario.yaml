@@ -18,6 +18,7 @@ attacks:                    # `fanetlab list` shows them all
   - {type: flooding, burst: 10, period: 3, start: 60}
   - {type: selective_dropper, victim: 0}
 attacker_ratios: [10%, 20%]
-sweep: {}                   # any key above, such as {mobility.speed: [20, 60, 100]}
+collectors: []              # further columns, such as [radio, reply_senders]
+sweep: {}                   # nearly any key, such as {mobility.speed: [20, 60, 100]}
 vary: {}                    # each topology draws its own, such as {uavs: {between: [30, 60]}}
 plugins: [my_plugin.py]

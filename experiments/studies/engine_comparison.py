@@ -111,7 +111,7 @@ def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame
     table = pd.DataFrame({"ns3": mean(theirs.mean()), "simpy": mean(ours.mean()), "ns3_spread": spread})
     table = table.rename_axis(["attack", "measure"]).reset_index()
     gap = (table["simpy"] - table["ns3"]).abs()
-    allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"], table["ns3_spread"])
+    allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"].abs(), table["ns3_spread"])
     return table.assign(
         relative_gap=table["simpy"] / table["ns3"] - 1,
         agrees=gap <= np.where(table["measure"].str.startswith("delivery_ratio"), DELIVERY_TOLERANCE, allowed),

@@ -27,7 +27,7 @@ from ..jobs.console import say
 from ..jobs.generation import generate
 from ..jobs.provenance import simulator_digest
 from ..pipeline.seen import unseen
-from ..pipeline.validation import ModelLike, open_model, score_model
+from ..pipeline.validation import ModelLike, open_model, score_model, with_collectors_of
 from ..reporting.figures import evasion_figure, save_figure
 
 BATCH = 8
@@ -56,7 +56,8 @@ def evade(
     """
     plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
-    plan = Plan(load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})}), plugins)
+    changes = {**(changes or {}), **({"engine": engine} if engine else {})}
+    plan = Plan(with_collectors_of(model, load_scenario(scenario, changes)), plugins)
     if (
         not task_named(model.card.task).has_swarm_level
         or not plan.scenario.attacks
