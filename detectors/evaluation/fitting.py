@@ -8,11 +8,13 @@ from typing import Literal
 import numpy as np
 
 from ...core import InputError
+from ..context import Rows
 from ..detector import Detector
 from ..preprocessing.preprocessed import Preprocessed
 from ..preprocessing.selection import USUAL_SHARE, Selector
 from ..sampling import thin
 from ..tasks.problem import Mask, Problem, Trial
+from .skew import attacks_of, seen_rows
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class TrainingBudget:
     seed: int = 0
     select: Selector | None = None
     keep: float = USUAL_SHARE
+    attack_skew: float = 0.0
 
 
 def fit_detector(
@@ -39,6 +42,8 @@ def fit_detector(
         federation = np.random.default_rng(budget.seed).permutation(candidates)[:size]
         joined = np.isin(problem.client[rows], federation)
         rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
+    if budget.attack_skew and len(rows):
+        rows, weight = _skewed(problem, trials, rows, weight, budget)
     if budget.max_rows:
         kept, weight = thin(problem.y[rows], weight, budget.max_rows, budget.seed)
         rows = rows[kept]
@@ -52,6 +57,18 @@ def fit_detector(
     fitted = Preprocessed(detector, len(problem.classes), budget.select, budget.keep, budget.seed)
     fitted.fit(X, y, context, problem.texts)
     return fitted, time.process_time() - began
+
+
+def _skewed(
+    problem: Problem, trials: Sequence[Trial], rows: Rows, weight: np.ndarray, budget: TrainingBudget
+) -> tuple[Rows, np.ndarray]:
+    """The rows that the clients have seen. Each class of each attack weighs what it did before."""
+    attack = attacks_of(problem, trials, rows)
+    seen = seen_rows(attack, problem.client[rows], budget.attack_skew, budget.seed)
+    kind = (attack + 1) * len(problem.classes) + problem.y[rows]
+    if len(np.setdiff1d(kind, kind[seen])):
+        raise InputError("under attack_skew, no client has seen one of the attacks; lower it, or raise `clients`")
+    return rows[seen], _rebalanced(kind, weight, seen)
 
 
 def _rebalanced(y: np.ndarray, weight: np.ndarray, kept: Mask) -> np.ndarray:

@@ -86,6 +86,8 @@ class Evaluation(Section):
     """One model for all cells, one per attack, or one per attack and ratio."""
     clients: Clients = None
     """UAVs whose rows are trained on, or `all`. Default: as many as the swarm has."""
+    attack_skew: Annotated[float, Field(ge=0, le=1), OrPercent] = 0.0
+    """Non-IID clients: each is dealt an attack, and loses this share of its training rows of the others."""
     max_rows: Positive | None = None
     """Most training rows for one model."""
     seeds: Annotated[int, Field(ge=1, le=100)] = 1
@@ -134,6 +136,8 @@ class Experiment(Section):
     def _is_coherent(self) -> Self:
         if self.evaluation.train_on != "pooled" and _tasks().task_named(self.task).needs_pooled_training:
             raise ValueError(f"the task `{self.task}` needs `train_on: pooled`, as a model must see every attack")
+        if self.evaluation.train_on != "pooled" and self.evaluation.attack_skew:
+            raise ValueError("attack_skew needs `train_on: pooled`, as it deals several attacks out to the clients")
         if any(spec.name == "majority" != spec.type for spec in self.detectors):
             raise ValueError("detectors: the name 'majority' is kept for the score of knowing nothing")
         for label, count in Counter(self.labels).items():

@@ -66,7 +66,7 @@ def train_model(
     """The model, and the CPU seconds that its training took."""
     detector = catalogue.make(spec.type, spec.settings, evaluation.seed + repeat)
     rows = (spec.clients or evaluation.clients, spec.max_rows or evaluation.max_rows)
-    budget = TrainingBudget(*rows, evaluation.seed, spec.select, spec.keep)
+    budget = TrainingBudget(*rows, evaluation.seed, spec.select, spec.keep, evaluation.attack_skew)
     fitted, seconds = fit_detector(detector, problem, trials, side, budget)
     groups = np.flatnonzero(np.bincount(problem.group[side]))
     trained, weight = problem.rows_of(trials, side, to_train=True)
