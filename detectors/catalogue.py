@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 
 from ..core import InputError, checked_options, snake_case, unknown_name
 from .detector import Classifier, Detector, Majority, check_classifier, is_sklearn_classifier, last_step
+from .federated.options import is_strategy, split_strategy, strategy_key
 from .methods.baselines import BASELINES
 from .methods.central import Central
 from .methods.difs import Difs
@@ -49,10 +50,12 @@ def _is_detector(member: object) -> bool:
 
 
 class Catalogue:
-    """`members` are the named contents of plug-ins. Those that are no detector, classifier or model are ignored."""
+    """`members` are the named contents of plug-ins. Those that are no detector, model or strategy are ignored."""
 
     def __init__(self, members: Iterable[tuple[str, object]] = ()) -> None:
         self.detectors, self.models = dict(BUILT_IN), dict[str, Any](zip(MODELS, MODELS, strict=True))
+        self.strategies: dict[str, Any] = {}
+        """The plug-ins' own."""
         self.own_classes: list[type] = []
         self._other_estimators: dict[str, BaseEstimator] = {}  # kept only to say why they cannot be used
         for given, member in members:
@@ -61,6 +64,8 @@ class Catalogue:
                 self.own_classes.append(member)
             elif isinstance(member, BaseEstimator) and not _is_detector(member):
                 self._other_estimators[name] = member
+            if is_strategy(member):
+                self._add_strategy(name, member)
             shelf = self.models if _is_torch_model(member) else self.detectors if _is_detector(member) else {}
             if shelf.setdefault(name, member) is not member:
                 raise InputError(f"a plug-in's {given} has the same name as another detector or model: {name!r}")
@@ -84,6 +89,10 @@ class Catalogue:
                 key: self._model(value, found.model) if key.lower() == "model" else value
                 for key, value in options.items()
             }
+        if issubclass(found if isinstance(found, type) else type(found), Federated):
+            options = {
+                key: self._strategy(value) if key.lower() == "strategy" else value for key, value in options.items()
+            }
         if isinstance(found, type) and issubclass(found, Detector):
             detector = found(**checked_options(options_model(found), name, options))
         else:
@@ -97,6 +106,24 @@ class Catalogue:
         if seed is not None and "seed" in detector.get_params(deep=False):
             detector.set_params(seed=(seed + int(options.get("seed", 0))) % 2**32)
         return detector
+
+    def _add_strategy(self, name: str, member: object) -> None:
+        from .federated.strategies import STRATEGIES
+
+        if strategy_key(name) in STRATEGIES or self.strategies.setdefault(strategy_key(name), member) is not member:
+            raise InputError(f"a plug-in's strategy has the same name as another strategy: {name!r}")
+
+    def _strategy(self, strategy: Any) -> Any:
+        kind, options = split_strategy(strategy)
+        if not (self.strategies and isinstance(kind, str)):
+            return strategy
+        from .federated.strategies import STRATEGIES, usable_names
+
+        if strategy_key(kind) in STRATEGIES:
+            return strategy
+        if strategy_key(kind) not in self.strategies:
+            raise InputError(unknown_name("strategy", kind, [*self.strategies, *usable_names()]))
+        return {"type": self.strategies[strategy_key(kind)], **options}
 
     def _model(self, model: Any, usual: ModelSpec) -> Any:
         if not isinstance(model, str | type | dict):

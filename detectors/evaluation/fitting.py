@@ -10,6 +10,7 @@ import numpy as np
 from ...core import InputError
 from ..context import Rows
 from ..detector import Detector
+from ..methods.fl import Federated
 from ..preprocessing.preprocessed import Preprocessed
 from ..preprocessing.selection import USUAL_SHARE, Selector
 from ..sampling import thin
@@ -53,9 +54,17 @@ def fit_detector(
         found = f"only one class, {present[0]!r}" if present else "no rows"
         raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
     X, context = problem.present(rows, side, weight)
+    is_private = isinstance(detector, Federated) and detector.privacy is not None
+    if is_private and (budget.select or problem.texts or X.isna().to_numpy().any()):
+        raise InputError(
+            "privacy cannot be combined with `select`, text columns or gaps, "
+            "as those are dealt with on all clients' rows together, without noise"
+        )
     began = time.process_time()
     fitted = Preprocessed(detector, len(problem.classes), budget.select, budget.keep, budget.seed)
     fitted.fit(X, y, context, problem.texts)
+    if is_private and isinstance(fitted.detector_, Federated):  # the exact medians would be saved with the model
+        fitted.medians_ = dict(zip(fitted.selected_, fitted.detector_.mean_.tolist(), strict=True))
     return fitted, time.process_time() - began
 
 

@@ -1,90 +1,111 @@
-"""Flower's own strategies, run in this process with no network under them."""
+"""A Flower strategy, run in this process with no network under it."""
 
-import logging
-import math
-import os
+import gc
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-os.environ["FLWR_TELEMETRY_ENABLED"] = "0"  # Flower reads it on import
+from ...core import InputError
+from .strategies import is_built_in  # before Flower, as it turns the telemetry off
 
+# isort: split
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
-from flwr.serverapp.strategy import FedAdam, FedAvg, FedMedian, FedProx, FedTrimmedAvg, Krum
+from flwr.serverapp.strategy import QFedAvg
 from flwr.supercore.task_identity import TaskIdentity
 
-
-class BestClients(FedAvg):
-    """Our reading of "bias towards specific clients": FedAvg over those that validate best."""
-
-    def __init__(self, share: float, **options: Any) -> None:
-        super().__init__(**options)
-        self.share = share
-
-    def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> Any:
-        def score(reply: Any) -> float:
-            return reply.content["metrics"]["score"]
-
-        ranked = sorted(replies, key=score, reverse=True)
-        return super().aggregate_train(server_round, ranked[: math.ceil(self.share * len(ranked))])
+State = NDArray[np.float32]
+"""A model's weights in one row, or a row for each client."""
+FIRST_NODE = 2  # 1 is the server
 
 
-class StrategyOptions(Protocol):
+class Requests(NamedTuple):
+    """What the strategy asks for in a round."""
+
+    clients: list[int]
+    states: State
     proximal_mu: float
-    server_learning_rate: float
-    tolerated: float
-    best_share: float
-
-    @property
-    def strategy(self) -> str: ...
 
 
 class Server:
-    """Sees each client's weights, row count and validation score, and nothing else."""
+    """Sees each client's weights and metrics, and nothing else.
 
-    def __init__(self, options: StrategyOptions) -> None:
-        common: dict[str, Any] = {"fraction_evaluate": 0.0, "min_train_nodes": 1, "min_available_nodes": 1}
-        logging.getLogger("flwr").setLevel(logging.ERROR)
+    The user's strategies get the weights by layer, as `layers` describes them. The built-in ones give the same
+    result for a single array, and sooner.
+    """
+
+    def __init__(self, strategy: Any, layers: Mapping[str, Sequence[int]], rng: np.random.Generator) -> None:
         TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
-        self._tolerated, self._round = options.tolerated, 0
-        self._strategy: Any = {
-            "fedavg": lambda: FedAvg(**common),
-            "fedprox": lambda: FedProx(proximal_mu=options.proximal_mu, **common),
-            "fedadam": lambda: FedAdam(eta=options.server_learning_rate, **common),
-            "median": lambda: FedMedian(**common),
-            "trimmed_mean": lambda: FedTrimmedAvg(beta=options.tolerated, **common),
-            "krum": lambda: Krum(**common),
-            "best": lambda: BestClients(options.best_share, **common),
-        }[options.strategy]()
+        is_own = not is_built_in(type(strategy))
+        self.strategy, self._rng, self._round = strategy, rng, 0
+        self.needs_loss = is_own or isinstance(strategy, QFedAvg)
+        self._layers = layers if is_own else {"state": (sum(int(np.prod(shape)) for shape in layers.values()),)}
+        self._outermost: Any = strategy
+        self._requests: list[Message] = []
 
-    def merge(
-        self,
-        shared: NDArray[np.float32],
-        updates: NDArray[np.float32],
-        rows: Sequence[int],
-        scores: Sequence[float],
-    ) -> NDArray[np.float32]:
+    def configure(self, shared: State, online: Sequence[int]) -> Requests | None:
+        """Begin a round, unless the strategy wants none of these clients, or more than there are."""
         self._round += 1
-        if isinstance(self._strategy, Krum):
-            self._strategy.num_malicious_nodes = int(self._tolerated * len(updates))
-        grid: Any = SimpleNamespace(get_node_ids=lambda: range(2, 2 + len(updates)))
-        callers_state = random.getstate()  # Flower samples its clients with the global generator
-        requests = self._strategy.configure_train(self._round, _record(shared), ConfigRecord(), grid)
-        random.setstate(callers_state)
-        replies = []
-        for client, request in enumerate(sorted(requests, key=lambda message: message.metadata.dst_node_id)):
-            metrics = MetricRecord({"num-examples": rows[client], "score": scores[client]})
-            replies.append(
-                Message(RecordDict({"arrays": _record(updates[client]), "metrics": metrics}), reply_to=request)
-            )
-        merged, _ = self._strategy.aggregate_train(self._round, replies)
-        assert merged is not None  # Flower gives none only if no client replied
-        return merged["state"].numpy().astype(np.float32)
+        # With fewer, Flower would wait for ever.
+        if len(online) < max(getattr(self.strategy, name, 1) for name in ("min_train_nodes", "min_available_nodes")):
+            return None
+        grid = SimpleNamespace(get_node_ids=lambda: [FIRST_NODE + client for client in online])
+        with self._running():
+            requests = self._outermost.configure_train(self._round, self._record(shared), ConfigRecord(), grid)
+            self._requests = sorted(requests, key=lambda request: request.metadata.dst_node_id)
+            clients = [request.metadata.dst_node_id - FIRST_NODE for request in self._requests]
+            if not clients:
+                return None
+            if not set(clients) <= set(online):
+                raise ValueError("it wrote to a node that is not among grid.get_node_ids()")
+            contents: list[Any] = [request.content for request in self._requests]
+            pulls = {next(iter(content.config_records.values()), {}).get("proximal-mu", 0) for content in contents}
+            if len(pulls) > 1:
+                raise ValueError("the clients of a round must share one proximal-mu")
+            states = [self._state(next(iter(content.array_records.values()))) for content in contents]
+        return Requests(clients, np.stack(states), pulls.pop())
 
+    def merge(self, updates: State, metrics: Sequence[dict[str, Any]]) -> State | None:
+        """End the round with the replies to its requests. A strategy may decline to merge them."""
+        replies = [
+            Message(RecordDict({"arrays": self._record(update), "metrics": MetricRecord(own)}), reply_to=request)
+            for request, update, own in zip(self._requests, updates, metrics, strict=True)
+        ]
+        with self._running():
+            merged, _ = self._outermost.aggregate_train(self._round, replies)
+            return None if merged is None else self._state(merged)
 
-def _record(state: NDArray[np.float32]) -> ArrayRecord:
-    return ArrayRecord({"state": Array(state)})
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Flower draws its clients and its noise from the global generators, so they are seeded and then restored."""
+        callers, callers_numpy, seed = random.getstate(), np.random.get_state(), self._rng.integers(2**32, size=4)
+        random.seed(seed.tobytes())
+        np.random.seed(seed)
+        # Some strategies collect garbage after every reply, which takes long unless it may skip what exists now.
+        gc.collect(1)
+        gc.freeze()
+        try:
+            yield
+        except Exception as error:
+            name = type(self.strategy).__name__
+            raise InputError(
+                f"the strategy {name} failed in round {self._round}: {type(error).__name__}: {error}"
+            ) from error
+        finally:
+            gc.unfreeze()
+            random.setstate(callers)
+            np.random.set_state(callers_numpy)
+
+    def _record(self, state: State) -> ArrayRecord:
+        parts = np.split(state, np.cumsum([int(np.prod(shape)) for shape in self._layers.values()])[:-1])
+        layers = zip(self._layers.items(), parts, strict=True)
+        return ArrayRecord({name: Array(part.reshape(shape)) for (name, shape), part in layers})
+
+    def _state(self, record: ArrayRecord) -> State:
+        if {name: tuple(part.shape) for name, part in record.items()} != {n: tuple(s) for n, s in self._layers.items()}:
+            raise ValueError("its arrays must have the names and shapes of those that it was given")
+        return np.concatenate([record[name].numpy().ravel() for name in self._layers]).astype(np.float32)

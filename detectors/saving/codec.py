@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from ..detector import Detector
+from ..federated.options import in_words
 from .from_sklearn import baseline, baseline_name, baseline_options, verified_predictor
 from .names import DETECTOR_NAMES, DETECTORS, Classes
 from .predictors import PREDICTORS
@@ -105,6 +106,8 @@ class _Writer:
         if name == "classifier" and (which := baseline_name(detector.estimator)):
             changed = baseline_options(which, options.pop("estimator"))
             written, fitted = {"estimator": {"baseline": which, "options": self._named(changed, path)}}, "estimator_"
+        if "strategy" in options:
+            options["strategy"] = in_words(options["strategy"])
         if fitted and isinstance(attributes.get(fitted), BaseEstimator):
             attributes[fitted] = verified_predictor(attributes[fitted])
         written |= self._named(options, path)

@@ -9,8 +9,8 @@ from torch import nn
 
 from fanetlab.core import InputError
 from fanetlab.detectors import Context, Federated, FewShotFederated, Local, check_detector
-from fanetlab.detectors.federated import flower
 from fanetlab.detectors.federated.batched import StackedClients, shuffled_batches
+from fanetlab.detectors.federated.flower import Server
 from fanetlab.detectors.networks.small import Cnn, Dnn
 from fanetlab.detectors.networks.torch_runtime import flat_state, load_flat_state
 from fanetlab.detectors.sampling import rows_by, spread, take_shots
@@ -81,14 +81,19 @@ def test_stacked_training_equals_a_plain_loop(model, sizes, proximal):
         ("fedprox", 15.25),
         ("median", 3.5),
         ("trimmed_mean", 3.5),
-        ("krum", 2),
+        ({"type": "krum", "num_malicious_nodes": 1}, 2),
+        ({"type": "MultiKrum", "num_malicious_nodes": 1, "num_nodes_to_select": 2}, 2.75),
+        ({"type": "fed_avg_m", "server_learning_rate": 2}, 30.5),
         ("best", 2.75),
     ],
 )
 def test_strategies_merge_as_defined(strategy, expected):
     updates = np.array([[1], [2], [3.5], [5], [100]], np.float32)
-    server = flower.Server(Federated(strategy=strategy, best_share=0.4))
-    merged = server.merge(np.zeros(1, np.float32), updates, [1, 2, 2, 2, 1], [0.1, 0.9, 0.8, 0.2, 0.3])
+    built = Federated(strategy=strategy, best_share=0.4)._new_strategy(0.005)
+    server = Server(built, {"weight": (1,)}, np.random.default_rng(0))
+    server.configure(np.zeros(1, np.float32), range(5))
+    replies = zip([1, 2, 2, 2, 1], [0.1, 0.9, 0.8, 0.2, 0.3], strict=True)
+    merged = server.merge(updates, [{"num-examples": rows, "score": score} for rows, score in replies])
     assert merged[0] == pytest.approx(expected)
 
 
