@@ -4,7 +4,8 @@ from ..core import InputError
 from .attack import Attack, Verdict
 from .catalogue import attack_classes, attack_digest
 from .lies.lie import Lie
-from .node import DataPacket, Node, Route, RouteRequest
+from .node import Node, Route
+from .packets import DataPacket, RouteError, RouteReply, RouteRequest
 
 __all__ = [
     "Attack",
@@ -13,6 +14,8 @@ __all__ = [
     "Lie",
     "Node",
     "Route",
+    "RouteError",
+    "RouteReply",
     "RouteRequest",
     "Verdict",
     "attack_classes",

@@ -1,7 +1,8 @@
 """An attack that attracts traffic and drops it."""
 
 from .attack import Verdict
-from .node import DataPacket, Node
+from .node import Node
+from .packets import DataPacket
 from .sinkhole import Sinkhole
 
 

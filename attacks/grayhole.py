@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from .attack import Ranges, Verdict
-from .node import DataPacket, Node
+from .node import Node
+from .packets import DataPacket
 from .sinkhole import Sinkhole
 
 

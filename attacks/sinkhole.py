@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from .attack import Attack, Ranges, Verdict
-from .node import DataPacket, Node, RouteRequest
+from .node import Node
+from .packets import DataPacket, RouteRequest
 
 
 class Sinkhole(Attack):

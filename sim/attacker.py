@@ -3,20 +3,55 @@
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import simpy
 
-from ..attacks import Attack, DataPacket, Node, Route, RouteRequest, Verdict
-from ..collectors.measuring.observations import DATA
-from ..topologies import AttackSpec
+from ..attacks import Attack, DataPacket, Node, Route, RouteError, RouteReply, RouteRequest, Verdict
+from ..attacks.packets import HeardData, Packet, checked, within
+from ..collectors.measuring.observations import DATA, MADE_UP, NOBODY, RERR, RREP, RREQ, nanoseconds
+from ..topologies import AttackSpec, Topology
 from .clock import Clock
-from .network import HookCall, Network
+from .network import INSTEAD, Network
 
 Process = Generator[simpy.Event, Any, None]
-ACTIONS = ("forged_requests", "forged_replies", "forged_errors", "requests_swallowed", "data_swallowed")
+HOOKS: dict[type, tuple[int, str, str]] = {
+    RouteRequest: (RREQ, "on_route_request", "requests_swallowed"),
+    RouteReply: (RREP, "on_route_reply", "replies_swallowed"),
+    RouteError: (RERR, "on_route_error", "errors_swallowed"),
+    HeardData: (DATA, "on_data", "data_swallowed"),
+}
+SENDING: Mapping[type, str] = {
+    RouteRequest: "forged_requests",
+    RouteReply: "forged_replies",
+    RouteError: "forged_errors",
+    DataPacket: "forged_data",
+    HeardData: "data_resent",
+}
+ACTIONS = (
+    *SENDING.values(),
+    "forged_hellos",
+    *(swallowed for *_, swallowed in HOOKS.values()),
+    "packets_changed",
+    "jam_bursts",
+    "tunnels_opened",
+)
+
+
+@dataclass
+class Coalition:
+    """What all attackers of a run have in common."""
+
+    network: Network
+    env: Clock
+    topology: Topology
+    reply_ttl: int
+    packet_classes: list[int]
+    attackers: dict[int, "Attacker"]
+    shared: dict[Any, Any] = field(default_factory=dict)
 
 
 def _as_generator(events: Process) -> Process:
@@ -27,20 +62,17 @@ class Attacker:
     """Stands between a `Node` and the network, and counts in `actions` what the attack does."""
 
     def __init__(
-        self,
-        id: int,
-        attack: Attack,
-        spec: AttackSpec,
-        network: Network,
-        env: Clock,
-        rng: np.random.Generator,
+        self, id: int, attack: Attack, spec: AttackSpec, coalition: Coalition, rng: np.random.Generator
     ) -> None:
-        self.size = network.size
+        self.size, self.reply_ttl, self.shared = coalition.network.size, coalition.reply_ttl, coalition.shared
         self.actions = Counter(dict.fromkeys(ACTIONS, 0))
-        self._attack, self._network, self._env = attack, network, env
-        self._node = Node(id, self, env, rng)
+        self._id, self._attack, self._coalition = id, attack, coalition
+        self._network, self._env = coalition.network, coalition.env
+        self._node = Node(id, self, self._env, rng)
+        self._hooks = {kind: getattr(attack, name) for kind, (_, name, _) in HOOKS.items()}
         self._is_on = False
-        env.process(self._follow_schedule(spec))
+        self._tunnels: list[int] = []
+        self._env.process(self._follow_schedule(spec))
 
     def _follow_schedule(self, spec: AttackSpec) -> Process:
         begin, stop = spec.start, spec.stop or math.inf
@@ -57,8 +89,12 @@ class Attacker:
 
     def _switch(self, on: bool) -> None:
         self._is_on = on
-        defines = self._attack.defines
-        self._network.set_hooks(self._node.id, on and defines("on_route_request"), on and defines("on_data"))
+        kinds = sum(1 << kind for kind, name, _ in HOOKS.values() if on and self._attack.defines(name))
+        self._network.set_hooks(self._id, kinds)
+        if not on and self.actions["jam_bursts"]:
+            self._network.jam(self._id, 0)
+        while not on and self._tunnels:
+            self._network.set_tunnel(self._id, self._tunnels.pop(), False)
 
     def _run(self) -> Process:
         steps = self._attack.run(self._node)
@@ -78,43 +114,60 @@ class Attacker:
                 else:
                     event = steps.send(value)
 
-    def judge(self, call: HookCall) -> int:
+    def judge(self, packet: Packet) -> int:
         if not self._is_on:
             return Verdict.PASS
-        kind = call.kind
-        if kind == DATA:
-            verdict = self._attack.on_data(self._node, DataPacket(call.sender, call.origin, call.destination))
-        else:
-            verdict = self._attack.on_route_request(
-                self._node, RouteRequest(call.sender, call.origin, call.destination, call.sequence, call.hops)
-            )
-        if verdict is None:
+        kind = type(packet)
+        verdict = self._hooks[kind](self._node, packet)
+        if verdict is None or verdict is Verdict.PASS:
             return Verdict.PASS
         if verdict is Verdict.DROP:
-            self.actions["data_swallowed" if kind == DATA else "requests_swallowed"] += 1
-        elif verdict is not Verdict.PASS and (verdict is not Verdict.ADOPT or kind != DATA):
-            hook, allowed = ("on_data", "PASS, DROP or ADOPT") if kind == DATA else ("on_route_request", "PASS or DROP")
-            raise TypeError(f"{self._attack.name}.{hook} returned {verdict!r}, not None or Verdict.{allowed}")
-        return verdict
+            self.actions[HOOKS[kind][2]] += 1
+            return verdict
+        if kind is HeardData and verdict is Verdict.ADOPT:
+            return verdict
+        if kind is HeardData or type(verdict) is not kind:
+            allowed = "PASS, DROP or ADOPT" if kind is HeardData else "PASS or DROP, or the packet changed"
+            raise TypeError(f"{self._attack.name}.{HOOKS[kind][1]} returned {verdict!r}, not None or Verdict.{allowed}")
+        if verdict != packet:
+            self.actions["packets_changed"] += 1
+            sender = within("a node id", verdict.sender, 0, self.size - 1)
+            self._network.transmit(self._id, checked(verdict, sender, self.size), INSTEAD)
+        return Verdict.PASS
 
     # What was put off until after `stop` is not sent, or the labels would be wrong.
 
-    def send_request(self, node: int, destination: int, ttl: int) -> None:
+    def send_request(self, destination: int, ttl: int) -> None:
         if self._is_on:
             self.actions["forged_requests"] += 1
-            self._network.send_request(node, destination, ttl)
+            self._network.send_request(self._id, destination, ttl)
 
-    def send_reply(
-        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
-    ) -> None:
-        if self._is_on:
-            self.actions["forged_replies"] += 1
-            self._network.send_reply(node, to, origin, destination, sequence, hops, lifetime)
+    def transmit(self, packet: Packet, to: int) -> None:
+        if not self._is_on:
+            return
+        kind = type(packet)
+        self.actions["forged_hellos" if to == NOBODY and kind is RouteReply else SENDING[kind]] += 1
+        if kind is DataPacket:
+            self._coalition.packet_classes.append(MADE_UP)
+            packet = packet.changed(id=len(self._coalition.packet_classes))
+        self._network.transmit(self._id, packet, to)
 
-    def send_error(self, node: int, destinations: Sequence[int]) -> None:
-        if self._is_on:
-            self.actions["forged_errors"] += 1
-            self._network.send_error(node, destinations)
+    def jam(self, seconds: float) -> None:
+        if self._is_on and seconds:
+            self.actions["jam_bursts"] += 1
+            self._network.jam(self._id, nanoseconds(self._env.now + seconds))
 
-    def active_routes(self, node: int) -> dict[int, Route]:
-        return self._network.active_routes(node)
+    def open_tunnel(self, accomplice: int) -> None:
+        if self._is_on and accomplice not in self._tunnels:
+            self.actions["tunnels_opened"] += 1
+            self._tunnels.append(accomplice)
+            self._network.set_tunnel(self._id, accomplice, True)
+
+    def active_routes(self) -> dict[int, Route]:
+        return self._network.active_routes(self._id)
+
+    def position(self) -> tuple[float, float, float]:
+        return tuple(self._coalition.topology.positions_at(np.array([self._env.now]))[0, self._id].tolist())
+
+    def accomplices(self) -> list[Node]:
+        return [attacker._node for attacker in self._coalition.attackers.values() if attacker is not self]

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 import simpy
 from simpy.core import Infinity
 
+from ..attacks.packets import Packet
 from ..collectors.measuring.observations import SECOND
 from ..core import InputError
-from .network import HookCall, Network
+from .network import Network
 
 EVENTS_PER_ATTACKER = 20_000
 """Per simulated second: several for each frame that a radio could send or hear."""
@@ -19,8 +20,8 @@ EVENTS_PER_CHECK = 10_000
 class Clock(simpy.Environment):
     """Brings the network up to each SimPy event. At equal times the network's events come first."""
 
-    def __init__(self, network: Network, judge: Callable[[HookCall], int], packets_per_second: float) -> None:
-        """`judge` returns the verdict on a packet."""
+    def __init__(self, network: Network, judge: Callable[[int, Packet], int], packets_per_second: float) -> None:
+        """`judge` returns a node's verdict on a packet."""
         super().__init__()
         self._network, self._judge = network, judge
         self._reached = 0
@@ -63,9 +64,9 @@ class Clock(simpy.Environment):
             self._network.advance(until)
         super().step()
 
-    def _hook(self, call: HookCall) -> tuple[int, int]:
+    def _hook(self, now: int, node: int, packet: Packet) -> tuple[int, int]:
         # No SimPy event lies before the network's time, so SimPy can simply be there.
-        self._now = min(call.now / SECOND, self.peek())
-        verdict = self._judge(call)
+        self._now = min(now / SECOND, self.peek())
+        verdict = self._judge(node, packet)
         self._reached = round(self.peek() * SECOND)
         return verdict, self._reached

@@ -1,31 +1,28 @@
 """The interface that both packet-level networks offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..attacks import Route
+from ..attacks.packets import Packet
 from ..collectors.measuring.observations import VALID
 
-
-class HookCall(NamedTuple):
-    """A route request or data packet that has arrived at a node whose attack wants to see it."""
-
-    now: int
-    node: int
-    kind: int
-    sender: int
-    origin: int
-    destination: int
-    sequence: int
-    hops: int
-
-
-Hook = Callable[[HookCall], tuple[int, int]]
-"""Returns the verdict, and the time at which the current `advance` must end, which may have come forward."""
+Hook = Callable[[int, int, Packet], tuple[int, int]]
+"""Takes the time, a node, and what has arrived there. Returns the verdict, and the time at which the current
+`advance` must end, which may have come forward."""
+INSTEAD = -2
+"""As a receiver: the node itself, in place of the packet that its hook is being shown."""
+TUNNEL_DELAY = 100_000
+JAM_BYTES = 1500
+JAM_GAP = 1_000
+"""Between two frames of noise: too short for anybody else to begin."""
+NO_SIGNAL = -128
+"""The `signal` of a packet that came through a tunnel."""
+TRANSMIT_DBM = 16.0206  # ns-3's default
 
 
 class Network(ABC):
@@ -44,8 +41,8 @@ class Network(ABC):
         """Run all events up to and including `until`, or the earlier time that a hook returns."""
 
     @abstractmethod
-    def set_hooks(self, node: int, requests: bool, data: bool) -> None:
-        """Choose which of a node's arrivals go to `hook`."""
+    def set_hooks(self, node: int, kinds: int) -> None:
+        """Choose which of a node's arrivals go to `hook`, with a bit for each of DATA, RREQ, RREP and RERR."""
 
     @abstractmethod
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None: ...
@@ -54,13 +51,26 @@ class Network(ABC):
     def send_request(self, node: int, destination: int, ttl: int) -> None: ...
 
     @abstractmethod
-    def send_reply(
-        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
-    ) -> None:
-        """Straight to the neighbour `to`, whatever the route table says. `lifetime` is in seconds."""
+    def transmit(self, node: int, packet: Packet, to: int) -> None:
+        """Hand a control packet to the radio under the id of its `sender`, for the neighbour `to` or for NOBODY,
+        whatever the route table says. A reply for NOBODY is a HELLO. Data is routed, and not logged as CREATED."""
 
     @abstractmethod
-    def send_error(self, node: int, destinations: Sequence[int]) -> None: ...
+    def jam(self, node: int, until: int) -> None:
+        """Send frame after frame without sensing the medium. What it is sending or receiving, and the ACK
+        for that, goes first."""
+
+    @abstractmethod
+    def set_tunnel(self, node: int, other: int, is_open: bool) -> None:
+        """While it is open and both are up, each gets the other's broadcasts, and their unicasts skip the radio."""
+
+    @abstractmethod
+    def measure_radios(self) -> None:
+        """From now on keep up `radios`, and the `signal` in the log."""
+
+    @abstractmethod
+    def radios(self) -> NDArray[Any]:
+        """`RADIO_STATE` records, by node."""
 
     @abstractmethod
     def take_log(self) -> NDArray[Any]:

@@ -10,11 +10,11 @@ from ..attacks import Attack
 from ..collectors import Collector
 from ..collectors.catalogue import choose
 from ..collectors.measuring.meter import Snapshot
-from ..collectors.measuring.observations import nanoseconds
+from ..collectors.measuring.observations import MADE_UP, nanoseconds
 from ..collectors.measuring.recorder import Recorder
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
-from .attacker import ACTIONS, Attacker, Process
+from .attacker import ACTIONS, Attacker, Coalition, Process
 from .clock import Clock
 from .kernel.network import SimpyNetwork
 from .network import Network
@@ -47,9 +47,12 @@ class Simulation:
         self.network: Network = NETWORKS[engine](scenario, topology, rng)
         self.attackers: dict[int, Attacker] = {}
         packet_rate = sum(scenario.traffic_classes[flow.traffic_class].packets_per_second for flow in topology.flows)
-        self.env = Clock(self.network, lambda call: self.attackers[call.node].judge(call), packet_rate)
+        self.env = Clock(self.network, lambda node, packet: self.attackers[node].judge(packet), packet_rate)
         self.packet_classes: list[int] = []
         """The traffic class of each data packet so far. A packet's id is its position, counted from 1."""
+        self._coalition = Coalition(
+            self.network, self.env, topology, scenario.aodv.net_diameter, self.packet_classes, self.attackers
+        )
         self.recorder = Recorder(scenario, topology, collectors)
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
         self._own += [self._collect()] if collect else []
@@ -72,18 +75,18 @@ class Simulation:
         self._check_nodes(node)
         rng = random_stream(self.scenario, self.topology.number, Draw.ATTACKER, self.scenario.stream, node)
         schedule = schedule or AttackSpec(type=attack.name)
-        self.attackers[node] = Attacker(node, attack, schedule, self.network, self.env, rng)
+        self.attackers[node] = Attacker(node, attack, schedule, self._coalition, rng)
 
     def send_data(self, source: int, destination: int, traffic_class: int = 0) -> None:
         """Hand one packet to `source`. It counts towards the delivery ratio."""
         self._check_nodes(source, destination)
         self.packet_classes.append(traffic_class)
         size = self.scenario.traffic_classes[traffic_class].packet_size
-        self.network.send_data(source, destination, self.packets_sent, size)
+        self.network.send_data(source, destination, len(self.packet_classes), size)
 
     @property
     def packets_sent(self) -> int:
-        return len(self.packet_classes)
+        return len(self.packet_classes) - self.packet_classes.count(MADE_UP)
 
     def run(self) -> Self:
         """Fly to the end of the scenario's duration."""
@@ -134,5 +137,5 @@ class Simulation:
 
     def observe(self, time: float) -> None:
         """Show the recorder what has happened since it last looked."""
-        network = self.network
-        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), self.packets_sent))
+        network, packets = self.network, len(self.packet_classes)
+        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), packets))

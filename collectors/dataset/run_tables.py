@@ -14,6 +14,7 @@ from ...topologies import RunSpec, Topology, hops_to_ground
 from ...topologies.scenario.vary import Distribution
 from ..measuring.features import LINK_FEATURE_NAMES
 from ..measuring.labels import PHASES, label_windows
+from ..measuring.observations import MADE_UP
 from ..measuring.recorder import Recorder
 from .reader import swept_cell
 
@@ -63,7 +64,7 @@ def run_files(
         # The key `neighbours` must not replace the feature of that name.
         | {f"scenario.{key}" if key in features else key: value for key, value in (swept | drawn).items()},
         "runs": of_run
-        | _summary(spec, topology, attackers, recorder, len(packet_classes))
+        | _summary(spec, topology, attackers, recorder, len(packet_classes) - packet_classes.count(MADE_UP))
         | dict(actions)
         | _by_class(spec, recorder, packet_classes)
         | swept

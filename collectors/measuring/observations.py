@@ -11,6 +11,9 @@ SECOND = 1_000_000_000
 NOBODY = -1
 """As a receiver: everybody in range."""
 
+MADE_UP = -1
+"""As the traffic class of a data packet: no flow created it."""
+
 # Kinds of packet. HELLO is a reply on the wire, and ICMP reports data whose TTL ran out.
 DATA, RREQ, RREP, RERR, RREP_ACK, HELLO, ICMP = range(7)
 

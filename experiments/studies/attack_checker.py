@@ -47,7 +47,7 @@ def _find_fault(attack: type[Attack], settings: dict[str, Any], engine: str) -> 
 
     (clean, _), (attacked, idle), (again, _) = fly(0), fly(5), fly(5)
     if idle == 5 or np.array_equal(clean, attacked):
-        return "it never forged or dropped a packet"
+        return "it never forged or dropped a packet, nor acted otherwise"
     if not np.array_equal(attacked, again):
         return "two runs differ; draw from `node.rng`, and keep state on `self` and not on the class"
     return ""

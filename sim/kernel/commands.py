@@ -1,12 +1,14 @@
 """What Python may start inside the kernel. Each returns whether the pools must grow before the next call."""
 
-from ...collectors.measuring.observations import CREATED, DATA, NOBODY
+from ...collectors.measuring.observations import CREATED, DATA, HELLO, NOBODY, RREQ
+from ...core.jit.runtime import compiled
+from ..network import INSTEAD
 from .aodv.discovery import new_request
 from .aodv.errors import new_error
 from .aodv.sending import send
-from .core.events import HELLO_TIMER, MOVE, schedule
-from .core.packets import DEFAULT_TTL, list_unreachable, log, new_packet, new_reply
-from .core.pools import draw
+from .core.events import HELLO_TIMER, JAM, MOVE, schedule
+from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, log, new_packet, new_reply
+from .core.pools import draw, find_flood, free_packet, mark_seen
 from .core.state import MILLISECOND, Net
 from .wifi.mac import ACK_BYTES, enqueue
 from .wifi.radio import SIFS, airtime
@@ -34,18 +36,81 @@ def send_request(net: Net, node: int, destination: int, ttl: int) -> bool:
     return net.status.short_of_room
 
 
-def send_reply(
-    net: Net, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: int
-) -> bool:
-    ttl = net.aodv.net_diameter
-    enqueue(net, node, to, new_reply(net, node, to, ttl, origin, destination, sequence, hops, lifetime))
+def transmit_data(net: Net, node: int, origin: int, destination: int, size: int, packet_id: int) -> bool:
+    packet = new_packet(net, DATA, origin, destination, DEFAULT_TTL, size)
+    net.packets[packet].sequence, net.packets[packet].relayed = packet_id, origin != node
+    send(net, node, packet)
     return net.status.short_of_room
 
 
-def send_error(net: Net, node: int) -> bool:
-    """Broadcast that the nodes in `net.argument` are unreachable."""
-    error = new_error(net, node)
+def transmit_request(
+    net: Net,
+    node: int,
+    to: int,
+    sender: int,
+    origin: int,
+    destination: int,
+    sequence: int,
+    hops: int,
+    ttl: int,
+    request_id: int,
+    origin_sequence: int,
+) -> bool:
+    packet = new_packet(net, RREQ, sender, NOBODY, ttl, REQUEST_SIZE)
+    request = net.packets[packet]
+    request.origin, request.destination, request.hops, request.relayed = origin, destination, hops, origin != node
+    request.sequence, request.sequence_known, request.origin_sequence = sequence, sequence != 0, origin_sequence
+    request.request_id, request.flood = request_id, find_flood(net, origin, request_id)
+    if to != INSTEAD:
+        mark_seen(net, request.flood, node)
+    return hand_over(net, node, to, packet)
+
+
+def transmit_reply(
+    net: Net,
+    node: int,
+    to: int,
+    sender: int,
+    origin: int,
+    destination: int,
+    sequence: int,
+    hops: int,
+    ttl: int,
+    lifetime: int,
+) -> bool:
+    packet = new_reply(net, sender, to, ttl, origin, destination, sequence, hops, lifetime)
+    if to == NOBODY:
+        net.packets[packet].kind = HELLO
+    return hand_over(net, node, to, packet)
+
+
+def transmit_error(net: Net, node: int, to: int, sender: int) -> bool:
+    """It says that the nodes in `net.argument` are unreachable."""
+    error = new_error(net, sender)
     for destination in net.argument:
         list_unreachable(net, error, destination)
-    enqueue(net, node, NOBODY, error)
+    return hand_over(net, node, to, error)
+
+
+@compiled
+def hand_over(net: Net, node: int, to: int, packet: int) -> bool:
+    made = net.packets[packet]
+    if to == INSTEAD:
+        hooked = net.packets[net.status.hooked_packet]
+        made.target, made.wants_ack = hooked.target, hooked.wants_ack
+        free_packet(net, net.status.hooked_packet)
+        net.status.hooked_packet = packet
+    else:
+        made.relayed |= made.source != node
+        enqueue(net, node, to, packet)
+        made.sender = made.source
+    return net.status.short_of_room
+
+
+def jam(net: Net, node: int, until: int) -> bool:
+    radio = net.radios[node]
+    radio.jam_until = until
+    if not radio.jamming:
+        radio.jamming = True
+        schedule(net, net.status.now, JAM, node, 0)
     return net.status.short_of_room

@@ -1,7 +1,11 @@
 """The event loop."""
 
+import math
+
 from ...collectors.measuring.observations import DATA, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
-from ...core.jit.runtime import compiled
+from ...core.jit.runtime import Record, compiled, inlined
+from ...topologies.scenario.radio import DETECTION_DBM
+from ..network import NO_SIGNAL, TRANSMIT_DBM
 from .aodv.discovery import hold_and_search, originate_request, request_timeout
 from .aodv.forwarding import receive
 from .aodv.neighbours import hello_timer, lose_link, neighbour_timer
@@ -15,13 +19,13 @@ from .core.packets import copy_packet, discard, log
 from .core.pools import free_packet, mark_seen
 from .core.state import Net
 from .wifi.fading import settle_interference
+from .wifi.jamming import keep_jamming
 from .wifi.mac import access_medium, await_ack_in_vain, end_ack, miss_ack, release_medium, remove_head, send_ack
 from .wifi.radio import SIFS, decodes, sense_busy
 
 # What `advance` returns.
 DONE, NEEDS_ROOM, NEEDS_VERDICT = range(3)
-# Bits of a router's `hooks`, and the values of `Verdict`.
-REQUEST_HOOK, DATA_HOOK = 1, 2
+# The values of `Verdict`.
 PASS, DROP, ADOPT = range(3)
 
 
@@ -37,7 +41,7 @@ def advance(net: Net, until: int, verdict: int) -> int:
         status.now = first_time(net)
         kind, node, subject = take_first(net)
         if kind == on.HOOK:
-            status.hooked_node, status.hooked_packet = node, subject
+            status.hooked_node, status.hooked_packet, status.hooked_kind = node, subject, net.packets[subject].kind
             return NEEDS_VERDICT
         dispatch(net, kind, node, subject)
     return NEEDS_ROOM
@@ -69,6 +73,10 @@ def dispatch(net: Net, kind: int, node: int, subject: int) -> None:
         originate_request(net, node, subject)
     elif kind == on.REQUEST_TIMEOUT:
         request_timeout(net, node, subject)
+    elif kind == on.JAM:
+        keep_jamming(net, node)
+    elif kind == on.TUNNEL_END:
+        leave_tunnel(net, node, subject)
     else:
         reboot_as_due(net)
         begin_legs(net)
@@ -90,19 +98,17 @@ def end_frame(net: Net, sender: int) -> None:
         if frame.receiver == node:
             answered = True
             schedule(net, net.status.now + SIFS, on.SEND_ACK, node, sender)
+            net.radios[node].sending_until = net.status.now + SIFS
             if frame.delivered:  # a retry after a lost ACK
                 continue
             frame.delivered = True
         elif frame.receiver != NOBODY:
             sense_busy(net, net.radios[node], net.status.now, net.status.now + SIFS + net.phy.ack_duration)
             if frame.kind == DATA:
-                log(net, OVERHEARD, node, sender, packet)
+                log_heard(net, OVERHEARD, reception, packet)
             continue
-        log(net, RECEIVED, node, sender, packet)
-        if net.routers[node].hooks and is_hooked(net, node, packet):
-            schedule(net, net.status.now, on.HOOK, node, copy_packet(net, packet))
-        else:
-            receive(net, node, packet)
+        log_heard(net, RECEIVED, reception, packet)
+        hook_or_receive(net, node, packet)
     net.status.now = end
     if frame.receiver == NOBODY:
         remove_head(net, radio)
@@ -111,12 +117,39 @@ def end_frame(net: Net, sender: int) -> None:
         await_ack_in_vain(net, sender)
 
 
+@inlined
+def log_heard(net: Net, action: int, reception: Record, packet: int) -> None:
+    log(net, action, reception.node, net.packets[packet].sender, packet)
+    if net.phy.is_measured:
+        dbm = DETECTION_DBM + 10 * math.log10(reception.power) if net.phy.exponent else TRANSMIT_DBM
+        net.log[net.status.logged - 1].signal = min(round(dbm), 127)
+
+
 @compiled
-def is_hooked(net: Net, node: int, packet: int) -> bool:
-    arrived, hooks = net.packets[packet], net.routers[node].hooks
+def leave_tunnel(net: Net, node: int, packet: int) -> None:
+    log(net, RECEIVED, node, net.packets[packet].sender, packet)
+    net.log[net.status.logged - 1].signal = NO_SIGNAL
+    hook_or_receive(net, node, packet)
+    free_packet(net, packet)
+
+
+@inlined
+def hook_or_receive(net: Net, node: int, packet: int) -> None:
+    if net.routers[node].hooks >> net.packets[packet].kind & 1 and is_shown(net, node, packet):
+        schedule(net, net.status.now, on.HOOK, node, copy_packet(net, packet))
+    else:
+        receive(net, node, packet)
+
+
+@compiled
+def is_shown(net: Net, node: int, packet: int) -> bool:
+    arrived = net.packets[packet]
+    if arrived.source == node:
+        return False
     if arrived.kind == RREQ:
-        return (hooks & REQUEST_HOOK) != 0 and not net.flood_seen[arrived.flood, node]
-    return arrived.kind == DATA and (hooks & DATA_HOOK) != 0 and node not in (arrived.source, arrived.target)
+        return arrived.origin != node and not net.flood_seen[arrived.flood, node]
+    is_passing_through = arrived.target not in (node, NOBODY)
+    return is_passing_through == (arrived.kind == DATA)
 
 
 @compiled
@@ -129,7 +162,8 @@ def apply_verdict(net: Net, verdict: int) -> None:
         hooked.relayed = True
         hold_and_search(net, node, packet)
     else:
-        if verdict == DROP:  # AODV then takes the request for a duplicate
+        if verdict == DROP and hooked.kind == RREQ:  # AODV then takes it for a duplicate
             mark_seen(net, hooked.flood, node)
-        receive(net, node, packet)
+        if verdict != DROP or hooked.kind == RREQ:
+            receive(net, node, packet)
         free_packet(net, packet)

@@ -1,19 +1,19 @@
 """The `simpy` engine's network: owns the kernel's tables, and gives them room to grow."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...collectors.measuring.observations import NOBODY, nanoseconds
+from ...attacks.packets import HeardData, Packet, RouteError, RouteReply, RouteRequest
+from ...collectors.measuring.observations import DATA, NOBODY, RADIO_STATE, RERR, RREP, RREQ, SECOND, nanoseconds
 from ...core.jit.runtime import bind
 from ...topologies import Radio, Scenario, Topology
-from ..network import HookCall, Network
+from ..network import Network
 from . import commands, loop
 from .core.events import VACANT
 from .core.pools import CELL_RESERVE
-from .core.state import MICROSECOND, STATUS, Net
+from .core.state import MICROSECOND, NONE, STATUS, Net
 from .wifi.bit_errors import hazards, sinr_hazards
 from .wifi.fading import CLEAR_SINR, LANES, mean_powers
 from .wifi.mac import QUEUE_LIMIT
@@ -24,8 +24,15 @@ SENSED_TOGETHER = 4
 """A frame is looked for where this many like it would add up to a busy medium."""
 FRAMES_PER_NODE = 16
 """Enough to remember all that overlap the longest frame."""
-_NOW, _NODE, _PACKET, _LOGGED = map(list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "logged"))
-_SHOWN_TO_HOOKS = [name for name in HookCall._fields if name not in ("now", "node")]
+_NOW, _NODE, _PACKET, _KIND, _LOGGED = map(
+    list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "hooked_kind", "logged")
+)
+_SHOWN_TO_HOOKS = {
+    DATA: ["sender", "origin", "destination", "payload", "sequence"],
+    RREQ: ["sender", "origin", "destination", "sequence", "hops", "ttl", "request_id", "origin_sequence"],
+    RREP: ["sender", "origin", "destination", "sequence", "hops", "ttl", "lifetime"],
+    RERR: ["sender", "unreachable"],
+}
 
 
 def _add_fading(net: Net, radio: Radio, rng: np.random.Generator) -> None:
@@ -50,8 +57,8 @@ class SimpyNetwork(Network):
         flights = topology.flights
         size = self.size = flights.shape[1]
         shapes: dict[str, Any] = dict.fromkeys(("legs", "radios", "routers", "in_range"), size)
-        shapes |= dict.fromkeys(("nearby", "audiences", "routes", "neighbours", "retry_at"), (size, size))
-        net = self._net = Net(packets=1, cells=1, flood_expiry=64, flood_seen=(64, size), **shapes)
+        shapes |= dict.fromkeys(("nearby", "audiences", "routes", "neighbours", "retry_at", "tunnels"), (size, size))
+        net = self._net = Net(packets=1, cells=1, floods=64, flood_seen=(64, size), **shapes)
         net.flights = np.ascontiguousarray(flights, np.float64).reshape(len(flights), -1)
         net.routes["next_hop"] = NOBODY
         net.hazards = hazards(scenario.radio.rate_mbps)
@@ -68,7 +75,7 @@ class SimpyNetwork(Network):
         self._advance = bind(loop.advance, net)
         self._send_data = bind(commands.send_data, net)
         self._send_request = bind(commands.send_request, net)
-        self._send_reply = bind(commands.send_reply, net)
+        self._transmit_reply = bind(commands.transmit_reply, net)
         self._make_room()
         if bind(commands.start, net)():
             self._make_room()
@@ -83,11 +90,23 @@ class SimpyNetwork(Network):
             if outcome == loop.NEEDS_ROOM:
                 self._make_room()
             else:
-                fields = (status[_NOW], status[_NODE], *self._shown.item(status[_PACKET]))
-                verdict, until = self.hook(tuple.__new__(HookCall, fields))  # quicker than its own constructor
+                packet = self._packet(status[_KIND], status[_PACKET])
+                verdict, until = self.hook(status[_NOW], status[_NODE], packet)
 
-    def set_hooks(self, node: int, requests: bool, data: bool) -> None:
-        self._net.routers[node].hooks = requests * loop.REQUEST_HOOK + data * loop.DATA_HOOK
+    def _packet(self, kind: int, row: int) -> Packet:
+        fields = self._shown[kind].item(row)
+        if kind <= RREQ:
+            return tuple.__new__(RouteRequest if kind else HeardData, fields)  # quicker than their own constructors
+        if kind == RREP:
+            return RouteReply._make((*fields[:-1], max(fields[-1], 0) / SECOND))
+        destinations, cell = [], fields[1]
+        while cell != NONE:
+            destination, cell = self._net.cells.item(cell)
+            destinations.append(destination)
+        return RouteError(fields[0], tuple(sorted(destinations)))
+
+    def set_hooks(self, node: int, kinds: int) -> None:
+        self._net.routers[node].hooks = kinds
 
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
         if self._send_data(node, destination, packet_id, size):
@@ -97,16 +116,33 @@ class SimpyNetwork(Network):
         if self._send_request(node, destination, ttl):
             self._make_room()
 
-    def send_reply(
-        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
-    ) -> None:
-        if self._send_reply(node, to, origin, destination, sequence, hops, nanoseconds(lifetime)):
+    def transmit(self, node: int, packet: Packet, to: int) -> None:
+        if isinstance(packet, RouteReply):
+            is_short = self._transmit_reply(node, to, *packet[:-1], nanoseconds(packet.lifetime))
+        elif isinstance(packet, RouteRequest):
+            is_short = bind(commands.transmit_request, self._net)(node, to, *packet)
+        elif isinstance(packet, RouteError):
+            self._net.argument = np.array(packet.destinations, np.int64)
+            is_short = bind(commands.transmit_error, self._net)(node, to, packet.sender)
+        else:
+            is_short = bind(commands.transmit_data, self._net)(node, *packet[1:])
+        if is_short:
             self._make_room()
 
-    def send_error(self, node: int, destinations: Sequence[int]) -> None:
-        self._net.argument = np.array(destinations, np.int64)
-        if bind(commands.send_error, self._net)(node):
+    def jam(self, node: int, until: int) -> None:
+        if bind(commands.jam, self._net)(node, until):
             self._make_room()
+
+    def set_tunnel(self, node: int, other: int, is_open: bool) -> None:
+        net, ends = self._net, [node, other]
+        net.tunnels[ends, ends[::-1]] = is_open
+        net.radios["tunnels"][ends] = net.tunnels[ends].sum(axis=1)
+
+    def measure_radios(self) -> None:
+        self._net.phy.is_measured = True
+
+    def radios(self) -> NDArray[Any]:
+        return self._net.radios[list(RADIO_STATE.names or ())].astype(RADIO_STATE)
 
     def take_log(self) -> NDArray[Any]:
         logged, self._status[_LOGGED] = self._status[_LOGGED], 0
@@ -126,16 +162,16 @@ class SimpyNetwork(Network):
         if status.free_packets < ample:
             status.free_packet, added = self._extend_free_list("packets", status.free_packet, ample)
             status.free_packets += added
-            self._shown = net.packets[_SHOWN_TO_HOOKS]
+            self._shown = {kind: net.packets[fields] for kind, fields in _SHOWN_TO_HOOKS.items()}
         if status.free_cells < CELL_RESERVE * ample:
             status.free_cell, added = self._extend_free_list("cells", status.free_cell, CELL_RESERVE * ample)
             status.free_cells += added
         if len(net.draws) - status.drawn < ample:
             net.draws = np.concatenate([net.draws[status.drawn :], self._rng.random(8 * ample)])
             status.drawn = 0
-        if net.flood_expiry[status.next_flood] >= max(status.now, 1):
-            status.next_flood = floods = len(net.flood_expiry)
-            net.grow("flood_expiry", floods)
+        if net.floods["in_use_until"][status.next_flood] >= max(status.now, 1):
+            status.next_flood = floods = len(net.floods)
+            net.grow("floods", floods)
             net.grow("flood_seen", floods)
         status.short_of_room = False
 

@@ -1,20 +1,22 @@
 """The `ns3` engine's network."""
 
+import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...attacks import Verdict
-from ...collectors.measuring.observations import LOG_ENTRY, ROUTE, nanoseconds
+from ...attacks.packets import DataPacket, Packet
+from ...collectors.measuring.observations import LOG_ENTRY, RADIO_STATE, ROUTE
 from ...topologies import Aodv, Scenario, Topology
 from ...topologies.scenario.radio import DETECTION_DBM
-from ..network import HookCall, Network
+from ..network import INSTEAD, JAM_BYTES, JAM_GAP, TRANSMIT_DBM, TUNNEL_DELAY, Network
 from .loader import load_bridge
+from .wire import decode, encode
 
-TRANSMIT_DBM = 16.0206  # ns-3's default
 SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRateLimit"}
 
 
@@ -33,7 +35,7 @@ class Ns3Network(Network):
         self._is_down = np.ascontiguousarray(topology.is_down)
         self._flights = np.ascontiguousarray(flights, np.float64).ravel()
         self._routes, self._neighbours = np.zeros((size, size), ROUTE), np.zeros((size, size), np.int64)
-        self._reply_ttl = scenario.aodv.net_diameter
+        self._aodv, self._hooked = scenario.aodv, b""
         self._until = 0
         self._failure: BaseException | None = None
         seed, run = rng.integers(1, 2**31, 2).tolist()
@@ -62,12 +64,12 @@ class Ns3Network(Network):
         if self._failure:
             raise self._failure
 
-    def _call_hook(self, *fields: int) -> int:
-        call = HookCall._make(fields)
-        verdict, until = Verdict.PASS, call.now
+    def _call_hook(self, now: int, node: int, kind: int, sender: int, source: int, target: int, ttl: int) -> int:
+        verdict, until = Verdict.PASS, now
         try:
             if not self._failure:
-                verdict, until = self.hook(call)
+                self._hooked = ctypes.string_at(self._swarm.HookedBytes(), self._swarm.HookedSize())
+                verdict, until = self.hook(now, node, decode(kind, sender, source, target, ttl, self._hooked))
         except BaseException as error:  # it must not unwind through ns-3; `advance` raises it
             self._failure = error
         if until < self._until:
@@ -75,8 +77,8 @@ class Ns3Network(Network):
             self._swarm.StopAt(until)
         return int(verdict)
 
-    def set_hooks(self, node: int, requests: bool, data: bool) -> None:
-        self._swarm.SetHooks(node, requests, data)
+    def set_hooks(self, node: int, kinds: int) -> None:
+        self._swarm.SetHooks(node, kinds)
 
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
         self._swarm.SendData(node, destination, packet_id, size)
@@ -84,13 +86,29 @@ class Ns3Network(Network):
     def send_request(self, node: int, destination: int, ttl: int) -> None:
         self._swarm.SendRequest(node, destination, ttl)
 
-    def send_reply(
-        self, node: int, to: int, origin: int, destination: int, sequence: int, hops: int, lifetime: float
-    ) -> None:
-        self._swarm.SendReply(node, to, self._reply_ttl, origin, destination, sequence, hops, nanoseconds(lifetime))
+    def transmit(self, node: int, packet: Packet, to: int) -> None:
+        payload = np.frombuffer(encode(packet, self._aodv, self._hooked[1] if to == INSTEAD else 0), np.uint8)
+        content = payload.ctypes.data, len(payload)
+        if isinstance(packet, DataPacket):
+            self._swarm.Relay(node, packet.origin, packet.destination, *content)
+        elif to == INSTEAD:
+            self._swarm.Substitute(node, packet.sender, getattr(packet, "ttl", 1), *content)
+        else:
+            self._swarm.Transmit(node, packet.sender, to, getattr(packet, "ttl", 1), *content)
 
-    def send_error(self, node: int, destinations: Sequence[int]) -> None:
-        self._swarm.SendError(node, list(destinations))
+    def jam(self, node: int, until: int) -> None:
+        self._swarm.Jam(node, until, JAM_BYTES, JAM_GAP)
+
+    def set_tunnel(self, node: int, other: int, is_open: bool) -> None:
+        self._swarm.SetTunnel(node, other, is_open, TUNNEL_DELAY)
+
+    def measure_radios(self) -> None:
+        self._swarm.MeasureRadios()
+
+    def radios(self) -> NDArray[Any]:
+        radios = np.empty(self.size, RADIO_STATE)
+        self._swarm.ReadRadios(radios.ctypes.data)
+        return radios
 
     def take_log(self) -> NDArray[Any]:
         log = np.empty(self._swarm.Logged(), LOG_ENTRY)

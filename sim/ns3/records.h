@@ -15,6 +15,7 @@ enum State : uint8_t { ABSENT, VALID, INVALID, SEARCHING };
 enum Verdict { PASS, DROP, ADOPT };
 
 constexpr int NOBODY = -1;
+constexpr int8_t NO_SIGNAL = -128;
 constexpr uint16_t AODV_PORT = 654;
 constexpr uint16_t DATA_PORT = 9;
 constexpr uint32_t FIRST_ADDRESS = 0x0a000001; // 10.0.0.1/16 is node 0
@@ -27,6 +28,11 @@ struct LogEntry
     int16_t node, peer, origin, destination;
     uint8_t action, kind, hops;
     int8_t signal;
+};
+
+struct RadioState
+{
+    int64_t unacknowledged, busy, queued;
 };
 
 struct RouteRecord

@@ -5,10 +5,13 @@
 #include "records.h"
 
 #include "ns3/flow-id-tag.h"
+#include "ns3/ipv4-l3-protocol.h"
 #include "ns3/ipv4-queue-disc-item.h"
 #include "ns3/traffic-control-layer.h"
 
 #include <functional>
+#include <map>
+#include <utility>
 #include <vector>
 
 namespace fanetlab
@@ -17,10 +20,12 @@ namespace fanetlab
 struct Observer
 {
     std::vector<LogEntry> log;
-    std::function<Verdict(int node, int sender, const Fields&)> judge;
+    std::function<Verdict(int node, int sender, Kind, const Ipv4Header&, const Packet&)> judge;
+    std::map<uint64_t, int> claimedSenders; // by packet, for those sent under another id
 
-    void Log(Action action, int node, int peer, LogEntry entry)
+    void Log(Action action, int node, int peer, LogEntry entry, int8_t signal = 0)
     {
+        entry.signal = signal;
         entry.time = Simulator::Now().GetNanoSeconds();
         entry.action = action;
         entry.node = node;
@@ -37,6 +42,11 @@ class Tap : public TrafficControlLayer
     int node;
     int lastSender = NOBODY;
     int lastReceiver = NOBODY;
+    int8_t lastSignal = 0;
+    bool isDown = false;
+    NetDevice* radio;
+    std::map<int, Tap*> tunnels;
+    Time tunnelDelay;
 
     void Send(Ptr<NetDevice> device, Ptr<QueueDiscItem> item) override
     {
@@ -48,14 +58,38 @@ class Tap : public TrafficControlLayer
                              (fields.kind == RREP && item->GetPacket()->PeekPacketTag(relayMark));
         lastReceiver = NodeAt(item->GetAddress());
         observer->Log(relayed ? FORWARDED : SENT, node, lastReceiver, fields);
+        for (auto [other, end] : tunnels)
+        {
+            if (!isDown && !end->isDown && (lastReceiver == NOBODY || lastReceiver == other))
+            {
+                auto copy = item->GetPacket()->Copy();
+                copy->AddHeader(ip);
+                Simulator::Schedule(tunnelDelay, &Tap::LeaveTunnel, end, this, copy);
+                if (lastReceiver == other)
+                {
+                    return;
+                }
+            }
+        }
         TrafficControlLayer::Send(device, item);
     }
 
     void Receive(Ptr<NetDevice> device, Ptr<const Packet> packet, uint16_t protocol, const Address& from,
                  const Address& to, NetDevice::PacketType type) override
     {
-        lastSender = NodeAt(from);
+        const auto claimed = observer->claimedSenders.find(packet->GetUid());
+        lastSender = claimed == observer->claimedSenders.end() ? NodeAt(from) : claimed->second;
         TrafficControlLayer::Receive(device, packet, protocol, from, to, type);
+    }
+
+  private:
+    void LeaveTunnel(Tap* from, Ptr<Packet> packet)
+    {
+        lastSender = from->node;
+        const int8_t measured = std::exchange(lastSignal, NO_SIGNAL);
+        TrafficControlLayer::Receive(radio, packet, Ipv4L3Protocol::PROT_NUMBER, from->radio->GetAddress(),
+                                     radio->GetAddress(), NetDevice::PACKET_HOST);
+        lastSignal = measured;
     }
 };
 
@@ -63,30 +97,55 @@ class Router : public aodv::RoutingProtocol
 {
   public:
     Tap* tap;
-    bool hookRequests = false;
-    bool hookData = false;
+    int hooks = 0; // a bit for each kind of packet
+
+    // What a hook wants AODV to get in place of the packet that it was shown.
+    Ptr<Packet> substitute;
+    Ipv4Header header;
 
     bool RouteInput(Ptr<const Packet> packet, const Ipv4Header& ip, Ptr<const NetDevice> device,
                     const UnicastForwardCallback& forward, const MulticastForwardCallback& multicast,
                     const LocalDeliverCallback& deliver, const ErrorCallback& fail) override
     {
-        if (device->GetIfIndex() == RADIO_DEVICE)
+        if (device->GetIfIndex() != RADIO_DEVICE)
         {
-            const Fields fields(ip, *packet);
-            tap->observer->Log(RECEIVED, tap->node, tap->lastSender, fields);
-            if (fields.kind == RREQ)
-            {
-                JudgeRequest(fields);
-            }
-            else if (fields.kind == DATA && TakesData(fields, packet, ip, forward, fail))
-            {
-                return true;
-            }
-            m_handlingReply = fields.kind == RREP;
+            return RoutingProtocol::RouteInput(packet, ip, device, forward, multicast, deliver, fail);
         }
-        const bool handled = RoutingProtocol::RouteInput(packet, ip, device, forward, multicast, deliver, fail);
+        const Fields fields(ip, *packet);
+        tap->observer->Log(RECEIVED, tap->node, tap->lastSender, fields, tap->lastSignal);
+        header = ip;
+        if (fields.kind == DATA ? TakesData(fields, packet, ip, forward, fail) : TakesControl(fields, ip, *packet))
+        {
+            return true;
+        }
+        if (substitute)
+        {
+            packet = std::exchange(substitute, nullptr);
+        }
+        m_handlingReply = fields.kind == RREP;
+        const bool handled = RoutingProtocol::RouteInput(packet, header, device, forward, multicast, deliver, fail);
         m_handlingReply = false;
         return handled;
+    }
+
+    // Forwards data, after searching for a route if there is none.
+    void Adopt(Ptr<const Packet> packet, const Ipv4Header& ip, const UnicastForwardCallback& forward,
+               const ErrorCallback& fail)
+    {
+        if (HasRoute(ip))
+        {
+            Socket::SocketErrno error;
+            forward(RoutingProtocol::RouteOutput(packet->Copy(), ip, nullptr, error), packet, ip);
+            return;
+        }
+        // The buffer would put this node down as the source.
+        auto keepSource = [forward, source = ip.GetSource()](Ptr<Ipv4Route> found, Ptr<const Packet> held,
+                                                             const Ipv4Header& rewritten) {
+            Ipv4Header header = rewritten;
+            header.SetSource(source);
+            forward(found, held, header);
+        };
+        (this->*Reach(HoldAndSearch{}))(packet, ip, UnicastForwardCallback(keepSource), fail);
     }
 
     // Nothing in a reply says whether its sender made it or relays it, so relayed ones are marked.
@@ -155,48 +214,57 @@ class Router : public aodv::RoutingProtocol
     static constexpr uint32_t RADIO_DEVICE = 0;
     bool m_handlingReply = false;
 
-    void JudgeRequest(const Fields& request)
+    bool HasRoute(const Ipv4Header& ip)
     {
-        if (!hookRequests || request.origin == tap->node)
+        aodv::RoutingTableEntry route;
+        return (this->*Reach(Table{})).LookupValidRoute(ip.GetDestination(), route);
+    }
+
+    Verdict Judge(const Fields& fields, const Ipv4Header& ip, const Packet& packet)
+    {
+        return tap->observer->judge(tap->node, tap->lastSender, Kind(fields.kind), ip, packet);
+    }
+
+    bool TakesControl(const Fields& fields, const Ipv4Header& ip, const Packet& packet)
+    {
+        const int target = NodeAt(ip.GetDestination().Get());
+        if (!(hooks >> fields.kind & 1) || ip.GetSource() == AddressOf(tap->node) ||
+            (target != NOBODY && target != tap->node))
         {
-            return;
+            return false;
+        }
+        if (fields.kind != RREQ)
+        {
+            return Judge(fields, ip, packet) == DROP;
         }
         aodv::IdCache& seen = this->*Reach(SeenRequests{});
-        const Ipv4Address origin = AddressOf(request.origin);
+        const Ipv4Address origin = AddressOf(fields.origin);
         // Asking the cache also records the request, so ask a copy. Recording it is how it is dropped.
-        if (!aodv::IdCache(seen).IsDuplicate(origin, request.requestId) &&
-            tap->observer->judge(tap->node, tap->lastSender, request) == DROP)
+        if (fields.origin != tap->node && !aodv::IdCache(seen).IsDuplicate(origin, fields.requestId) &&
+            Judge(fields, ip, packet) == DROP)
         {
-            seen.IsDuplicate(origin, request.requestId);
+            seen.IsDuplicate(origin, fields.requestId);
         }
+        return false;
     }
 
     bool TakesData(const Fields& data, Ptr<const Packet> packet, const Ipv4Header& ip,
                    const UnicastForwardCallback& forward, const ErrorCallback& fail)
     {
         // AODV discards its own packet coming back, but tells no trace.
-        const Verdict verdict = data.origin == tap->node ? DROP
-                                : hookData && data.destination != tap->node
-                                    ? tap->observer->judge(tap->node, tap->lastSender, data)
-                                    : PASS;
+        const Verdict verdict = data.origin == tap->node                             ? DROP
+                                : hooks >> DATA & 1 && data.destination != tap->node ? Judge(data, ip, *packet)
+                                                                                     : PASS;
         if (verdict == DROP)
         {
             tap->observer->Log(DROPPED, tap->node, NOBODY, data);
             return true;
         }
-        aodv::RoutingTableEntry route;
-        if (verdict == PASS || (this->*Reach(Table{})).LookupValidRoute(ip.GetDestination(), route))
+        if (verdict == PASS || HasRoute(ip))
         {
             return false;
         }
-        // The buffer would put this node down as the source.
-        auto keepSource = [forward, source = ip.GetSource()](Ptr<Ipv4Route> found, Ptr<const Packet> held,
-                                                             const Ipv4Header& rewritten) {
-            Ipv4Header header = rewritten;
-            header.SetSource(source);
-            forward(found, held, header);
-        };
-        (this->*Reach(HoldAndSearch{}))(packet, ip, UnicastForwardCallback(keepSource), fail);
+        Adopt(packet, ip, forward, fail);
         return true;
     }
 };

@@ -1,6 +1,7 @@
 // Builds one swarm in ns-3 and lets Python drive it. Only one may exist at a time.
 #pragma once
 
+#include "radio.h"
 #include "router.h"
 
 #include "ns3/boolean.h"
@@ -14,6 +15,7 @@
 #include "ns3/propagation-loss-model.h"
 #include "ns3/rng-seed-manager.h"
 #include "ns3/string.h"
+#include "ns3/udp-header.h"
 #include "ns3/udp-l4-protocol.h"
 #include "ns3/wifi-mac.h"
 #include "ns3/wifi-mpdu.h"
@@ -27,8 +29,8 @@ namespace fanetlab
 class Swarm
 {
   public:
-    // Takes (now, node, kind, sender, origin, destination, sequence, hops) and returns a verdict.
-    std::function<int(long, int, int, int, int, int, long, int)> hook;
+    // Takes (now, node, kind, sender, source, target, ttl) and returns a verdict. `HookedBytes` has the payload.
+    std::function<int(long, int, int, int, int, int, int)> hook;
 
     // `flights` holds x, y, z and `isDown` a flag, both by second and node. They must outlive the swarm.
     Swarm(int size, const double* flights, uintptr_t isDown, int seconds, unsigned seed, unsigned long run)
@@ -38,11 +40,17 @@ class Swarm
         RngSeedManager::SetRun(run);
         RngSeedManager::ResetNextStreamIndex();
         Mac48Address::ResetAllocationIndex();
-        m_observer.judge = [this](int node, int sender, const Fields& packet) {
-            return Verdict(hook(Now(), node, packet.kind, sender, packet.origin, packet.destination,
-                                packet.sequence, packet.hops));
+        m_observer.judge = [this](int node, int sender, Kind kind, const Ipv4Header& ip, const Packet& datagram) {
+            m_hooked.resize(datagram.GetSize());
+            datagram.CopyData(m_hooked.data(), m_hooked.size());
+            return Verdict(hook(Now(), node, kind, sender, NodeAt(ip.GetSource().Get()),
+                                NodeAt(ip.GetDestination().Get()), ip.GetTtl()));
         };
     }
+
+    uintptr_t HookedBytes() const { return reinterpret_cast<uintptr_t>(m_hooked.data() + UDP_HEADER); }
+
+    size_t HookedSize() const { return m_hooked.size() - UDP_HEADER; }
 
     void SetAodvAttribute(const std::string& name, const std::string& value)
     {
@@ -123,11 +131,7 @@ class Swarm
         Simulator::Run();
     }
 
-    void SetHooks(int node, bool requests, bool data)
-    {
-        m_members[node].router->hookRequests = requests;
-        m_members[node].router->hookData = data;
-    }
+    void SetHooks(int node, int kinds) { m_members[node].router->hooks = kinds; }
 
     void SendData(int node, int destination, unsigned id, int size)
     {
@@ -149,24 +153,71 @@ class Swarm
         request.SetUnknownSeqno(true);
         request.SetGratuitousRrep(router.GetGratuitousReplyFlag());
         request.SetDestinationOnly(router.GetDestinationOnlyFlag());
-        (router.*Reach(SeenRequests{})).IsDuplicate(AddressOf(node), request.GetId());
-        Inject(node, NOBODY, ttl, aodv::AODVTYPE_RREQ, request);
+        auto packet = Create<Packet>();
+        packet->AddHeader(request);
+        packet->AddHeader(aodv::TypeHeader(aodv::AODVTYPE_RREQ));
+        Inject(node, node, NOBODY, ttl, packet);
     }
 
-    void SendReply(int node, int to, int ttl, int origin, int destination, unsigned sequence, int hops, long lifetime)
+    void Transmit(int node, int source, int to, int ttl, uintptr_t payload, int size)
     {
-        Inject(node, to, ttl, aodv::AODVTYPE_RREP,
-               aodv::RrepHeader(0, hops, AddressOf(destination), sequence, AddressOf(origin), NanoSeconds(lifetime)));
+        Inject(node, source, to, ttl, Create<Packet>(reinterpret_cast<uint8_t*>(payload), size));
     }
 
-    void SendError(int node, const std::vector<int>& destinations)
+    void Substitute(int node, int source, int ttl, uintptr_t payload, int size)
     {
-        aodv::RerrHeader error;
-        for (int destination : destinations)
+        Router& router = *m_members[node].router;
+        router.substitute = Datagram(AODV_PORT, Create<Packet>(reinterpret_cast<uint8_t*>(payload), size));
+        router.header.SetSource(AddressOf(source));
+        router.header.SetTtl(ttl);
+        router.header.SetPayloadSize(router.substitute->GetSize());
+    }
+
+    void Relay(int node, int origin, int destination, uintptr_t payload, int size)
+    {
+        auto packet = Datagram(DATA_PORT, Create<Packet>(reinterpret_cast<uint8_t*>(payload), size));
+        auto stack = m_members[node].device->GetNode()->GetObject<Ipv4L3Protocol>();
+        auto send = [stack](Ptr<Ipv4Route> route, Ptr<const Packet> held, const Ipv4Header& ip) {
+            stack->SendWithHeader(held->Copy(), ip, route);
+        };
+        auto drop = [this, node](Ptr<const Packet> held, const Ipv4Header& ip, Socket::SocketErrno) {
+            m_observer.Log(DROPPED, node, NOBODY, Fields(ip, *held));
+        };
+        m_members[node].router->Adopt(packet, IpHeader(origin, destination, *packet),
+                                      Router::UnicastForwardCallback(send), Router::ErrorCallback(drop));
+    }
+
+    void Jam(int node, long until, int bytes, long gap)
+    {
+        m_members[node].radio.Jam(NanoSeconds(until), bytes, NanoSeconds(gap));
+    }
+
+    void SetTunnel(int node, int other, bool isOpen, long delay)
+    {
+        for (auto [from, to] : {std::pair(node, other), std::pair(other, node)})
         {
-            error.AddUnDestination(AddressOf(destination), 0);
+            Tap& tap = *m_members[from].router->tap;
+            tap.tunnelDelay = NanoSeconds(delay);
+            tap.tunnels[to] = m_members[to].router->tap;
+            if (!isOpen)
+            {
+                tap.tunnels.erase(to);
+            }
         }
-        Inject(node, NOBODY, 1, aodv::AODVTYPE_RERR, error);
+    }
+
+    void MeasureRadios()
+    {
+        for (Member& member : m_members)
+        {
+            member.radio.Measure(&member.router->tap->lastSignal);
+        }
+    }
+
+    void ReadRadios(uintptr_t to)
+    {
+        std::transform(m_members.begin(), m_members.end(), reinterpret_cast<RadioState*>(to),
+                       [](Member& member) { return member.radio.State(); });
     }
 
     size_t Logged() const { return m_observer.log.size(); }
@@ -187,6 +238,8 @@ class Swarm
     }
 
   private:
+    static constexpr int UDP_HEADER = 8;
+
     struct Member
     {
         Ptr<ConstantVelocityMobilityModel> mobility;
@@ -194,6 +247,7 @@ class Swarm
         Ptr<WifiNetDevice> device;
         Ptr<Router> router;
         Ptr<Socket> socket;
+        Radio radio;
     };
 
     struct GivenRouter : Ipv4RoutingHelper
@@ -211,7 +265,7 @@ class Swarm
 
     std::vector<Member> m_members;
     std::vector<std::pair<std::string, std::string>> m_aodvAttributes;
-    std::vector<uint8_t> m_payload;
+    std::vector<uint8_t> m_payload, m_hooked;
     Observer m_observer;
     EventId m_stop;
     const double* m_flights;
@@ -228,6 +282,7 @@ class Swarm
         auto tap = CreateObject<Tap>();
         tap->observer = &m_observer;
         tap->node = id;
+        tap->radio = PeekPointer(member.radio.device = member.device);
         node->AggregateObject(tap);
         GivenRouter routing;
         routing.router = member.router = CreateObject<Router>();
@@ -285,6 +340,7 @@ class Swarm
                 if (type == NetDevice::PACKET_OTHERHOST)
                 {
                     LogIpPacket(OVERHEARD, id, NodeAt(from), packet->Copy());
+                    m_observer.log.back().signal = m_members[id].router->tap->lastSignal;
                     if (m_observer.log.back().kind != DATA)
                     {
                         m_observer.log.pop_back();
@@ -322,6 +378,7 @@ class Swarm
             speeds.push_back((there[id] - here[id]).GetLength());
             auto& listeners = *member.channel.*Reach(Listeners{});
             listeners.clear();
+            member.router->tap->isDown = isDown[id];
             if (second > 0 && isDown[id] != isDown[id - Size()])
             {
                 member.router->Forget();
@@ -345,21 +402,47 @@ class Swarm
         }
     }
 
-    void Inject(int node, int to, int ttl, aodv::MessageType type, const Header& message)
+    static Ptr<Packet> Datagram(uint16_t port, Ptr<Packet> payload)
     {
-        auto packet = Create<Packet>();
-        packet->AddHeader(message);
-        packet->AddHeader(aodv::TypeHeader(type));
+        UdpHeader udp;
+        udp.SetSourcePort(port);
+        udp.SetDestinationPort(port);
+        payload->AddHeader(udp);
+        return payload;
+    }
+
+    static Ipv4Header IpHeader(int source, int target, const Packet& datagram)
+    {
+        Ipv4Header ip;
+        ip.SetSource(AddressOf(source));
+        ip.SetDestination(AddressOf(target));
+        ip.SetProtocol(UdpL4Protocol::PROT_NUMBER);
+        ip.SetPayloadSize(datagram.GetSize());
+        ip.SetTtl(64);
+        return ip;
+    }
+
+    void Inject(int node, int source, int to, int ttl, Ptr<Packet> packet)
+    {
+        const auto datagram = Datagram(AODV_PORT, packet->Copy());
+        if (const Fields fields(IpHeader(source, to, *datagram), *datagram); fields.kind == RREQ)
+        {
+            (*m_members[node].router.*Reach(SeenRequests{})).IsDuplicate(AddressOf(fields.origin), fields.requestId);
+        }
+        if (source != node)
+        {
+            m_observer.claimedSenders[packet->GetUid()] = source;
+        }
         SocketIpTtlTag tag;
         tag.SetTtl(ttl);
         packet->AddPacketTag(tag);
         auto route = Create<Ipv4Route>();
-        route->SetSource(AddressOf(node));
+        route->SetSource(AddressOf(source));
         route->SetDestination(AddressOf(to));
         route->SetGateway(AddressOf(to));
         route->SetOutputDevice(m_members[node].device);
         m_members[node].device->GetNode()->GetObject<UdpL4Protocol>()->Send(
-            packet, AddressOf(node), AddressOf(to), AODV_PORT, AODV_PORT, route);
+            packet, AddressOf(source), AddressOf(to), AODV_PORT, AODV_PORT, route);
     }
 };
 

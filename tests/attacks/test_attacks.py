@@ -97,7 +97,7 @@ def test_hook_sees_each_request_once_with_its_fields(fly):
     class Echo(Attack):
         def on_route_request(self, node, request):
             assert request.sender in (1, 2)
-            assert request[1:] == (0, 4, 0, 1)
+            assert request[1:6] == (0, 4, 0, 1, 2)  # the second ring, of three hops
             node.send_route_reply(request, 1)
 
     places = [(0, 0), (2, 1), (2, -1), (4, 0), (50, 0)]

@@ -35,7 +35,10 @@ def new_request(net: Net, node: int, destination: int, ttl: int) -> int:
     request, router = net.packets[packet], net.routers[node]
     router.sequence += 1
     request.destination, request.sequence_known = destination, False
-    request.origin_sequence, request.flood = router.sequence, take_flood(net, node)
+    router.request_id += 1
+    request.origin_sequence, request.request_id = router.sequence, router.request_id
+    request.flood = take_flood(net, node, router.request_id)
+    mark_seen(net, request.flood, node)
     return packet
 
 

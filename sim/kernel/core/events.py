@@ -5,7 +5,7 @@ from .pools import check_room
 from .state import Net
 
 MOVE, FRAME_END, ACK_END, ACK_TIMEOUT, LINK_FAILED, HOOK, HOLD = range(7)
-HELLO_TIMER, NEIGHBOUR_TIMER, REQUEST, REQUEST_TIMEOUT, SEND, SEND_ACK, ACCESS = range(7, 14)
+HELLO_TIMER, NEIGHBOUR_TIMER, REQUEST, REQUEST_TIMEOUT, SEND, SEND_ACK, ACCESS, TUNNEL_END, JAM = range(7, 16)
 
 # One integer comparison orders two events. 47 bits of nanoseconds outlast the longest run.
 NODE_BITS, KIND_BITS, LAST_TIME = 11, 4, 2**47 - 1

@@ -67,7 +67,7 @@ def log(net: Net, action: int, node: int, peer: int, packet: int) -> None:
     entry, logged = net.log[net.status.logged], net.packets[packet]
     entry.time, entry.action, entry.node, entry.peer = net.status.now, action, node, peer
     entry.kind, entry.origin, entry.destination = logged.kind, logged.origin, logged.destination
-    entry.sequence, entry.hops = logged.sequence, logged.hops & 255
+    entry.sequence, entry.hops, entry.signal = logged.sequence, logged.hops & 255, 0
     net.status.logged += 1
 
 

@@ -86,20 +86,32 @@ def free_list(net: Net, cell: int) -> None:
 
 
 @compiled
-def take_flood(net: Net, origin: int) -> int:
-    """A row of `flood_seen`, which stands for a request's (originator, RREQ ID). One per event at most."""
+def take_flood(net: Net, origin: int, request_id: int) -> int:
+    """A row of `floods` and `flood_seen`, which stands for a request. One per event at most."""
     flood = net.status.next_flood
     for node in range(len(net.routers)):
         net.flood_seen[flood, node] = False
-    mark_seen(net, flood, origin)
-    net.status.next_flood = (flood + 1) % len(net.flood_expiry)
-    if net.flood_expiry[net.status.next_flood] >= net.status.now:
+    new = net.floods[flood]
+    new.origin, new.request_id = origin, request_id
+    new.forgotten_at = new.in_use_until = net.status.now + net.aodv.path_discovery_time
+    net.status.next_flood = (flood + 1) % len(net.floods)
+    if net.floods[net.status.next_flood].in_use_until >= net.status.now:
         net.status.short_of_room = True
     return flood
+
+
+@compiled
+def find_flood(net: Net, origin: int, request_id: int) -> int:
+    """The row of a request that an attacker sends again. All nodes forget it at once; in ns-3 each has a timer."""
+    for flood in range(len(net.floods)):
+        known = net.floods[flood]
+        if known.request_id == request_id and known.origin == origin and known.forgotten_at > net.status.now:
+            return flood
+    return take_flood(net, origin, request_id)
 
 
 @compiled
 def mark_seen(net: Net, flood: int, node: int) -> None:
     net.flood_seen[flood, node] = True
     # No copy outlives its last reception by a second: radios discard frames after half of one.
-    net.flood_expiry[flood] = net.status.now + SECOND
+    net.floods[flood].in_use_until = max(net.floods[flood].in_use_until, net.status.now + SECOND)

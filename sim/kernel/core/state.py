@@ -17,7 +17,7 @@ def _integers(*names: str) -> dict[str, str]:
 
 
 STATUS = record_type(
-    **_integers("now", "events", "logged", "drawn", "next_flood", "hooked_packet", "hooked_node"),
+    **_integers("now", "events", "logged", "drawn", "next_flood", "hooked_packet", "hooked_node", "hooked_kind"),
     **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start", "frames"),
     reserve="i8",  # how many rows of each pool one event may need
     short_of_room="?",
@@ -29,8 +29,10 @@ PHY = record_type(
     rate_mbps="f8",
     slots_per_ns="f8",
     **_integers("slot", "difs", "ack_duration", "longest_frame"),
+    is_measured="?",
 )
 EVENT = record_type(key="i8", subject="i8")
+FLOOD = record_type(**_integers("origin", "request_id", "forgotten_at", "in_use_until"))
 CELL = record_type(value="i4", next="i4")
 LEG = record_type(x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8", speed="f8", nearby="i4", is_down="?")
 RECEPTION = record_type(hazard="f8", power="f8", delay="i8", node="i8")
@@ -41,7 +43,7 @@ PACKET = record_type(
     **_integers("next", "queued_at", "sender", "receiver"),  # this hop
     **_integers("source", "target", "ttl", "payload"),  # the IP header
     **_integers("kind", "origin", "destination", "sequence", "hops"),
-    **_integers("origin_sequence", "flood", "lifetime", "unreachable"),
+    **_integers("origin_sequence", "request_id", "flood", "lifetime", "unreachable"),
     **dict.fromkeys(("sequence_known", "wants_ack", "relayed", "delivered"), "?"),
 )
 
@@ -50,13 +52,16 @@ RADIO = record_type(
     **_integers("locked_from", "locked_until", "locked_sender", "locked_row", "interferers", "interfered_until"),
     **_integers("slots", "backoff_from", "access_at", "failures", "attempts"),
     **_integers("queue_head", "queue_tail", "queued", "audience", "frame"),
+    **_integers("sending_until", "unacknowledged", "busy_ns", "measured_until", "jam_until"),
+    tunnels="i4",
+    jamming="?",
     contending="?",
     exchanging="?",
 )
 
 ROUTER = record_type(
     **_integers("sequence", "last_broadcast", "neighbour_list", "check_neighbours_at", "buffer", "buffered"),
-    **_integers("limited_second", "requests", "errors", "hooks"),
+    **_integers("limited_second", "requests", "errors", "hooks", "request_id"),
     check_pending="?",
 )
 
@@ -75,6 +80,7 @@ class Net(Tables):
     in_range = table(RECEPTION)  # scratch: who hears the frame being sent
     audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
     radios = table(RADIO)
+    tunnels = table(np.bool_, 2)
 
     # Only with `log_distance`.
     fades = table(np.float32)  # by how much each multiplies the power
@@ -101,5 +107,5 @@ class Net(Tables):
     cells = table(CELL)
     log = table(LOG_ENTRY)
     draws = table(np.float64)
-    flood_expiry = table(np.int64)
+    floods = table(FLOOD)
     flood_seen = table(np.bool_, 2)

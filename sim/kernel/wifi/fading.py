@@ -22,7 +22,7 @@ from .radio import (
     begin_sending,
     delay_over,
     lock_on,
-    sense_busy,
+    sense_signal,
 )
 
 NOISE = 1.3803e-23 * 290 * 20e6 * 10**0.7 * 1000 / 10 ** (DETECTION_DBM / 10)
@@ -102,7 +102,7 @@ def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
                 busy_until = end if is_strong else weaker_from(net, signals, 1 - power, start + DETECTION, end)
         elif not is_strong:
             continue
-        sense_busy(net, radio, start + DETECTION, busy_until)
+        sense_signal(net, radio, start + DETECTION, busy_until)
         if is_detected:
             lock_on(net, sender, node, listener.delay, start, end)
             net.audiences[sender, radio.locked_row].power = power

@@ -8,6 +8,7 @@ from ..core.pools import draw, free_packet
 from ..core.state import MILLISECOND, NONE, Net
 from .fading import radiate_with_fading, settle_interference
 from .radio import PREAMBLE, SIFS, airtime, count_down, decodes, plan_access, radiate_on_disc
+from .tunnels import send_through_tunnels
 
 HEADER_BYTES = 64  # UDP, IP, LLC, MAC and checksum
 ACK_BYTES = 14
@@ -22,6 +23,8 @@ def enqueue(net: Net, node: int, receiver: int, packet: int) -> None:
     """Hand a packet to the radio, for the neighbour `receiver` or, with NOBODY, for all."""
     radio, frame, now = net.radios[node], net.packets[packet], net.status.now
     log(net, FORWARDED if frame.relayed else SENT, node, receiver, packet)
+    if radio.tunnels and send_through_tunnels(net, node, receiver, packet):
+        return
     if radio.queued == QUEUE_LIMIT:
         log(net, DROPPED, node, receiver, packet)
         free_packet(net, packet)
@@ -132,7 +135,8 @@ def send_ack(net: Net, node: int, to: int) -> None:
 
 @compiled
 def end_ack(net: Net, node: int, to: int) -> None:
-    end, acknowledged = net.status.now, False
+    """It also ends a frame of noise, which is for NOBODY."""
+    end, acknowledged = net.status.now, to == NOBODY
     if net.phy.exponent:
         settle_interference(net, node)
     for row in range(net.radios[node].audience):
@@ -152,6 +156,7 @@ def end_ack(net: Net, node: int, to: int) -> None:
 def miss_ack(net: Net, node: int) -> None:
     radio = net.radios[node]
     radio.attempts += 1
+    radio.unacknowledged += 1
     if radio.attempts == ATTEMPT_LIMIT:
         give_up(net, node)
     # ns-3 keeps the window wide after giving up, until the next ACK or the next failure.

@@ -56,6 +56,14 @@ def sense_busy(net: Net, radio: Record, start: int, end: int) -> None:
 
 
 @inlined
+def sense_signal(net: Net, radio: Record, start: int, end: int) -> None:
+    if net.phy.is_measured:
+        radio.busy_ns += max(end - max(start, radio.measured_until), 0)
+        radio.measured_until = max(radio.measured_until, end)
+    sense_busy(net, radio, start, end)
+
+
+@inlined
 def delay_over(squared_metres: float) -> int:
     return int(math.sqrt(squared_metres) * (1 / METRES_PER_NANOSECOND))
 
@@ -80,7 +88,8 @@ def begin_sending(net: Net, sender: int, duration: int) -> Record:
         net.audiences[own.locked_sender, own.locked_row].hazard = UNDETECTED
     own.locked_until = own.eifs_until = own.audience = 0
     own.signal_until = max(own.signal_until, now + duration)
-    sense_busy(net, own, now, now + duration)
+    own.sending_until = now + duration
+    sense_signal(net, own, now, now + duration)
     return own
 
 
@@ -104,7 +113,7 @@ def radiate_on_disc(net: Net, sender: int, duration: int) -> None:
         node, delay = net.in_range[row].node, net.in_range[row].delay
         radio = net.radios[node]
         start, end = now + delay, now + delay + duration
-        sense_busy(net, radio, start + DETECTION, end)
+        sense_signal(net, radio, start + DETECTION, end)
         if radio.signal_until <= start + DETECTION and radio.locked_until <= start:
             lock_on(net, sender, node, delay, start, end)
         elif radio.locked_until > start:
