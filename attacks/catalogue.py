@@ -12,6 +12,12 @@ BUILT_IN = {
     "grayhole": 1,
     "flooding": 1,
     "forged_errors": 1,
+    "dropper": 1,
+    "data_flood": 1,
+    "wormhole": 1,
+    "sybil": 1,
+    "jammer": 1,
+    "replay": 1,
 }
 """Each attack's module and behaviour version. Raise it with any edit that changes what the attack does."""
 _MODULES = {f"{__package__}.{name}": name for name in BUILT_IN}

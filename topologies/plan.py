@@ -164,7 +164,7 @@ class Plan:
 
     def _check(self, scenario: Scenario, topology: int | None = None) -> None:
         """With `topology`, the scenario is that one's alone."""
-        _check_attackers(scenario)
+        _check_attackers(scenario, self.classes)
         for attack in scenario.attacks:
             attack.lie_among(self.plugins)
         scenario.aodv.check_flyable()
@@ -213,7 +213,7 @@ def _value_at(values: Any, key: str) -> Any:
     return values
 
 
-def _check_attackers(scenario: Scenario) -> None:
+def _check_attackers(scenario: Scenario, classes: Mapping[str, type[Attack]]) -> None:
     last_end = scenario.window_ends[-1] if any(attack.start for attack in scenario.attacks) else math.inf
     for attack in scenario.attacks:
         try:
@@ -235,6 +235,10 @@ def _check_attackers(scenario: Scenario) -> None:
             )
         if count < (parts := max(len(attack.parts) for attack in scenario.attacks)):
             raise InputError(f"attacker_ratios: {ratio:g} gives {count} attackers, too few for a mix of {parts}")
+        for part in (part for attack in scenario.attacks for part in attack.parts):
+            if count < (least := part.class_among(classes).least_attackers):
+                given = f"{count} attacker{'s' * (count > 1)}"
+                raise InputError(f"attacker_ratios: {ratio:g} gives {given}, and {part.type} needs {least}")
         if count > eligible:
             raise InputError(
                 f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs is {count} attackers, but only {eligible} "

@@ -21,6 +21,7 @@ ATTACKS = ["sinkhole", "blackhole", "grayhole", "flooding", "forged_errors"]
 PAUSING = {"type": "mixed", "of": ["grayhole", "flooding"], "start": 7, "stop": 33, "on_for": 6, "off_for": 4}
 SCENARIOS = {
     "attacks": {"attacks": [*ATTACKS, PAUSING]},
+    "further_attacks": {"attacks": ["dropper", "data_flood", "wormhole", "sybil", "jammer", "replay"], "duration": 8},
     "waypoints": {"attacks": [], "mobility": {"model": "random_waypoint", "pause": 3}, "window": 2.5},
     "formation": {"attacks": [], "mobility.model": "formation", "traffic.off_for": 4, "radio.rate_mbps": 2},
     "tracks": {"attacks": [], "mobility": {"model": "file", "scatter": True, "files": str(HERE / "flight.csv")}},
@@ -80,9 +81,9 @@ def test_simpy_tables(name, tmp_path):
 
 
 @needs_ns3
-@pytest.mark.parametrize("name", ["attacks", "mission"])
+@pytest.mark.parametrize("name", ["attacks", "further_attacks", "mission"])
 def test_ns3_tables(name, tmp_path):
-    changes = SCENARIOS[name] | {"duration": 20}
+    changes = {"duration": 20} | SCENARIOS[name]
     assert_as_pinned("ns3.json", name, digests(simulate(SWARM, tmp_path, engine="ns3", jobs=1, changes=changes)))
 
 
