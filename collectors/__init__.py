@@ -4,7 +4,7 @@ from .catalogue import collector_classes
 from .dataset.reader import Dataset
 from .measuring.collector import Collector
 from .measuring.features import FEATURE_NAMES, FEATURES, LINK_FEATURE_NAMES, LINK_FEATURES, Feature
-from .measuring.window import Action, Kind, Packet, Route, Window
+from .measuring.window import Action, Kind, Packet, RadioReading, Route, Window
 
 __all__ = [
     "FEATURES",
@@ -17,6 +17,7 @@ __all__ = [
     "Feature",
     "Kind",
     "Packet",
+    "RadioReading",
     "Route",
     "Window",
     "collector_classes",

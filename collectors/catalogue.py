@@ -11,8 +11,9 @@ from .dataset.card import is_standard_column
 from .measuring.collector import Collector
 from .measuring.features import Feature
 from .measuring.node_by_node import blaming
+from .measuring.radio import Radio
 
-BUILT_IN: tuple[type[Collector], ...] = ()
+BUILT_IN: tuple[type[Collector], ...] = (Radio,)
 """Their behaviour version is the engines', as for the 31 features."""
 
 

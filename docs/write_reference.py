@@ -9,9 +9,10 @@ from pathlib import Path
 
 import typer
 
-from fanetlab import attacks
+from fanetlab import attacks, collectors
 from fanetlab.collectors.dataset.card import column_tables, markdown_table
 from fanetlab.collectors.importing import labels
+from fanetlab.collectors.measuring.features import RADIO_FEATURES
 from fanetlab.core import yaml_file
 from fanetlab.core.tables import archives, delimited, reading
 from fanetlab.detectors import Context
@@ -33,7 +34,7 @@ def attribute_docs(cls):
         if base.__module__.startswith("fanetlab"):
             for first, second in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
                 if isinstance(first, ast.AnnAssign) and isinstance(second, ast.Expr):
-                    docs[first.target.id] = second.value.value
+                    docs[first.target.id] = " ".join(second.value.value.split())
     return docs
 
 
@@ -133,6 +134,7 @@ def reference():
         keys("faults", scenario.Faults),
         keys("aodv", Aodv),
         keys("An entry of attacks", scenario.AttackSpec),
+        keys("An entry of collectors", scenario.CollectorSpec),
         "## Experiment keys\n",
         keys("Top level", experiment.Experiment),
         keys("An entry of detectors", experiment.DetectorSpec),
@@ -145,6 +147,10 @@ def reference():
         members(attacks.Node),
         f"A `request` has {', '.join(map('`{}`'.format, attacks.RouteRequest._fields))}. "
         f"A data `packet` has {', '.join(map('`{}`'.format, attacks.DataPacket._fields))}.\n",
+        f"## Collectors\n\n### radio\n\n{listed['collectors']['radio']}\n",
+        markdown_table(("column", "unit", "meaning"), ((f"`{c.name}`", c.unit, c.meaning) for c in RADIO_FEATURES)),
+        "### What a collector can use\n\n`window` has:\n\n" + members(collectors.Window),
+        "Each of its `packets` has:\n\n" + members(collectors.Packet),
         "## Detectors\n",
         *options_of(own, lambda cls: {field.name: field.default for field in dataclasses.fields(cls)}),
         "### Baselines\n\nTheir options are scikit-learn's.\n\n"

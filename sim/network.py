@@ -20,8 +20,6 @@ TUNNEL_DELAY = 100_000
 JAM_BYTES = 1500
 JAM_GAP = 1_000
 """Between two frames of noise: too short for anybody else to begin."""
-NO_SIGNAL = -128
-"""The `signal` of a packet that came through a tunnel."""
 TRANSMIT_DBM = 16.0206  # ns-3's default
 
 

@@ -54,6 +54,9 @@ class Simulation:
             self.network, self.env, topology, scenario.aodv.net_diameter, self.packet_classes, self.attackers
         )
         self.recorder = Recorder(scenario, topology, collectors)
+        self._measures_radios = bool(collectors)
+        if collectors:
+            self.network.measure_radios()
         self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
         self._own += [self._collect()] if collect else []
         processes = [self.env.process(generator) for generator in self._own]
@@ -137,5 +140,6 @@ class Simulation:
 
     def observe(self, time: float) -> None:
         """Show the recorder what has happened since it last looked."""
+        radios = self.network.radios() if self._measures_radios else None
         network, packets = self.network, len(self.packet_classes)
-        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), packets))
+        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), packets, radios))

@@ -1,4 +1,4 @@
-"""The one definition of the 31 features, and of the columns of `links`."""
+"""The one definition of the 31 features, of the columns of `radio`, and of those of `links`."""
 
 from typing import NamedTuple
 
@@ -94,6 +94,21 @@ FEATURES = (
     ),
 )
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+
+SILENCE_DBM = -101
+"""Weaker than any frame that can be received."""
+RADIO_FEATURES = (
+    Feature(
+        "signal_mean", "Radio", "dBm", f"Mean over the packets received or overheard; {SILENCE_DBM} if none", False
+    ),
+    *_group("Radio", "dBm", signal_min="The weakest of them", signal_max="The strongest"),
+    Feature("retries", "Radio", "frames", "Transmissions that got no ACK, and so were repeated or given up"),
+    Feature("queue_mean", "Radio", "frames", "Mean length of the radio's queue, sampled at most a second apart", False),
+    Feature("queue_max", "Radio", "frames", "The largest of those samples"),
+    Feature("busy_share", "Radio", "share", "Time in which the radio sent, received or sensed a signal", False),
+)
+ASCENDING = (("signal_min", "signal_mean", "signal_max"), ("queue_mean", "queue_max"))
+"""Columns of which none is ever above the next."""
 
 LINK_FEATURES = (
     *_group(

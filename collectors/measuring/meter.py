@@ -19,8 +19,8 @@ class Swarm(NamedTuple):
     delete_period_ns: int
 
     def while_up(self, log: NDArray[Any]) -> NDArray[Any]:
-        """A copy of `log`, less what a node did into the void while it was down."""
-        return log.copy() if self.is_down is None else log[~self.is_down[log["time"] // SECOND, log["node"]]]
+        """`log`, less what a node did into the void while it was down."""
+        return log if self.is_down is None else log[~self.is_down[log["time"] // SECOND, log["node"]]]
 
 
 class Snapshot(NamedTuple):
@@ -33,6 +33,8 @@ class Snapshot(NamedTuple):
     neighbours: NDArray[np.int64]
     packets: int
     """Data packets have ids from 1 to this."""
+    radios: NDArray[Any] | None
+    """`RADIO_STATE` records by node. Radios are measured only for further collectors."""
 
 
 class Meter(ABC):

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from ...core import InputError, unknown_name
 from .meter import Meter, Snapshot, Swarm
-from .observations import DATA, HELLO, NOBODY, RREP, RREQ, SECOND, VALID
-from .window import Action, Kind, Packet, Route, Window
+from .observations import DATA, HELLO, NOBODY, RREP, RREQ, SECOND, VALID, has_signal
+from .radio_totals import RadioTotals
+from .window import Action, Kind, Packet, RadioReading, Route, Window
 
 LARGEST: Any = float(np.finfo(np.float32).max)
 _ACTIONS, _KINDS = (np.array(list(names), object) for names in (Action, Kind))
@@ -35,16 +36,19 @@ class NodeByNode(Meter):
         self._prototype, self._swarm, self._names = prototype, swarm, tuple(prototype.columns)
         self.values = np.zeros((len(swarm.window_ends), swarm.nodes), [(name, "f4") for name in self._names])
         self._logs: list[NDArray[Any]] = []
+        self._radios = RadioTotals(swarm)
         self._instances: dict[int, Measures] = {}
         # The network numbers data packets across the swarm, so its ids would tell how much the others send.
         self._ids: list[dict[int, int]] = [{} for _ in range(swarm.nodes)]
 
     def observe(self, snapshot: Snapshot) -> None:
-        self._logs.append(self._swarm.while_up(snapshot.log))
+        self._logs.append(self._swarm.while_up(snapshot.log).copy())
+        self._radios.add(snapshot)
 
     def close_window(self, window: int, snapshot: Snapshot) -> None:
         swarm, log, self._logs = self._swarm, np.concatenate(self._logs), []
         start, end = swarm.window_ends[window - 1] if window else 0.0, swarm.window_ends[window]
+        radios = self._radios.close_window()
         log = log[np.argsort(log["node"], kind="stable")]
         for node, own in enumerate(np.split(log, np.searchsorted(log["node"], range(1, swarm.nodes)))):
             if swarm.is_down is not None and swarm.is_down[int(start) : int(end) + 1, node].any():
@@ -55,7 +59,8 @@ class NodeByNode(Meter):
             if node not in self._instances:
                 with blaming(self._prototype.name):
                     self._instances[node] = deepcopy(self._prototype)
-            shown = Window(node, start, end, _packets(own, self._ids[node]), *_tables(snapshot, node))
+            radio = RadioReading(**{name: column.item(node) for name, column in radios.items()})
+            shown = Window(node, start, end, _packets(own, self._ids[node]), *_tables(snapshot, node), radio)
             self.values[window, node] = measured(self._instances[node], shown, self._names)
 
 
@@ -120,6 +125,7 @@ def _packets(log: NDArray[Any], ids: dict[int, int]) -> tuple[Packet, ...]:
         only("sequence", is_routing),
         only("hops", is_routing),
         [number if number is None else ids.setdefault(number, len(ids) + 1) for number in only("sequence", is_data)],
+        only("signal", has_signal(log)),
     )
     return tuple(map(Packet._make, zip(*fields, strict=True)))
 

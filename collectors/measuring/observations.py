@@ -3,13 +3,19 @@
 `sim/ns3/records.h` repeats these layouts and codes for C++. Times are integer nanoseconds.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.jit.runtime import Record, compiled, record_type
 
 SECOND = 1_000_000_000
 NOBODY = -1
 """As a receiver: everybody in range."""
+
+NO_SIGNAL = -128
+"""The `signal` of a packet that came through a tunnel."""
 
 MADE_UP = -1
 """As the traffic class of a data packet: no flow created it."""
@@ -56,6 +62,11 @@ ROUTE = record_type(
 
 def nanoseconds(seconds: float) -> int:
     return round(seconds * SECOND)
+
+
+def has_signal(log: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which entries are of packets that came in over the air."""
+    return ((log["action"] == RECEIVED) | (log["action"] == OVERHEARD)) & (log["signal"] != NO_SIGNAL)
 
 
 @compiled

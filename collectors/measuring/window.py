@@ -48,6 +48,8 @@ class Packet(NamedTuple):
     """The hop count in those."""
     id: int | None
     """The same whenever this node meets the same data packet. Each node numbers them from 1 as it first meets them."""
+    signal: int | None
+    """In dBm, for a packet that was received or overheard over the air. It is always 16 on the disc."""
 
 
 class Route(NamedTuple):
@@ -57,6 +59,13 @@ class Route(NamedTuple):
     """The destination's."""
     expires: float
     """In seconds."""
+
+
+class RadioReading(NamedTuple):
+    retries: int = 0
+    queue_mean: float = 0.0
+    queue_max: int = 0
+    busy_share: float = 0.0
 
 
 class Window(NamedTuple):
@@ -72,3 +81,5 @@ class Window(NamedTuple):
     """Its valid routes at `end`, by destination. Each has `next_hop`, `hops`, `sequence` and `expires`."""
     neighbours: frozenset[int]
     """The live entries of its neighbour list at `end`."""
+    radio: RadioReading
+    """Has `retries`, `queue_mean`, `queue_max` and `busy_share`, as in the collector `radio`."""

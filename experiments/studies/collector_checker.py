@@ -10,7 +10,7 @@ import cloudpickle
 import numpy as np
 
 from ...attacks import attack_classes
-from ...collectors import Collector, Window
+from ...collectors import Collector, RadioReading, Window
 from ...collectors.catalogue import columns_of
 from ...collectors.measuring.node_by_node import measured
 from ...core.plugins.loading import FILE_MODULE_PREFIX
@@ -67,6 +67,6 @@ def _find_fault(cls: type[Collector], settings: dict[str, Any], engine: str) -> 
         again = np.array([measured(alone, window, names) for window in shown[node]], np.float32)
         if not np.array_equal(again, values[:, node]):
             return "a node's values differ when it is measured alone; keep state on `self`, and seed any randomness"
-    silence = shown[0][0]._replace(packets=(), routes={}, neighbours=frozenset())
+    silence = shown[0][0]._replace(packets=(), routes={}, neighbours=frozenset(), radio=RadioReading())
     measured(deepcopy(collector), silence, names)
     return ""

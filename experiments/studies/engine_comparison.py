@@ -26,6 +26,7 @@ from .telling_apart import after_warmup, auc_between
 RUN_MEASURES = ("delivery_ratio", "mean_delay_s", "routing_overhead")
 DELIVERY_TOLERANCE = 0.03
 RELATIVE_TOLERANCE = 0.10
+SIGNAL_TOLERANCE_DB = 1.0
 MOST_TRAINING_ROWS = 200_000
 STREAMS = 2
 TRANSFER_STREAMS = 2  # each costs two trainings per fold
@@ -111,7 +112,9 @@ def _agreement(ns3: Sequence[Dataset], simpy: Sequence[Dataset]) -> pd.DataFrame
     table = pd.DataFrame({"ns3": mean(theirs.mean()), "simpy": mean(ours.mean()), "ns3_spread": spread})
     table = table.rename_axis(["attack", "measure"]).reset_index()
     gap = (table["simpy"] - table["ns3"]).abs()
-    allowed = np.maximum(RELATIVE_TOLERANCE * table["ns3"].abs(), table["ns3_spread"])
+    is_signal = table["measure"].isin([column.name for column in ns3[0].collected if column.unit == "dBm"])
+    tolerance = np.where(is_signal, SIGNAL_TOLERANCE_DB, RELATIVE_TOLERANCE * table["ns3"].abs())
+    allowed = np.maximum(tolerance, table["ns3_spread"])
     return table.assign(
         relative_gap=table["simpy"] / table["ns3"] - 1,
         agrees=gap <= np.where(table["measure"].str.startswith("delivery_ratio"), DELIVERY_TOLERANCE, allowed),

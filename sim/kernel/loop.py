@@ -2,10 +2,10 @@
 
 import math
 
-from ...collectors.measuring.observations import DATA, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
+from ...collectors.measuring.observations import DATA, NO_SIGNAL, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
 from ...core.jit.runtime import Record, compiled, inlined
 from ...topologies.scenario.radio import DETECTION_DBM
-from ..network import NO_SIGNAL, TRANSMIT_DBM
+from ..network import TRANSMIT_DBM
 from .aodv.discovery import hold_and_search, originate_request, request_timeout
 from .aodv.forwarding import receive
 from .aodv.neighbours import hello_timer, lose_link, neighbour_timer
