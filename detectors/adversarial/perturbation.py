@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...collectors import FEATURES
+from ...collectors.measuring.features import ASCENDING
 from ..detector import Differentiable
 from ..networks.torch_runtime import PREDICTION_BATCH, tensor
 from .clusters import Clusters
@@ -36,6 +37,7 @@ class Constraints:
             for feature in FEATURES
             if feature.at_least and {feature.name, *feature.at_least} <= set(self.names)
         ]
+        self.ascending = [[self.names.index(name) for name in chain if name in self.names] for chain in ASCENDING]
 
     def region(
         self, values: NDArray[Any], y: NDArray[Any], epsilon: float, features: Collection[str], form: Form
@@ -98,6 +100,8 @@ class Region:
             needed = values[:, parts].sum(1)
             values[:, total] = needed if exactly else torch.maximum(values[:, total], needed)
             undo((values[:, total] > self.upper[:, total]) | (values[:, total] < self.lower[:, total]), [total, *parts])
+        for columns in filter(None, rules.ascending):
+            undo((values[:, columns].diff(dim=1) < 0).any(1), columns)
         if {"routes_active", "mean_hop_count"} <= set(rules.names):
             routes, hops = rules.names.index("routes_active"), rules.names.index("mean_hop_count")
             undo(torch.where(values[:, routes] > 0, values[:, hops] < 1, values[:, hops] != 0), [routes, hops])
