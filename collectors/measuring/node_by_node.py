@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,9 @@ _ACTIONS, _KINDS = (np.array(list(names), object) for names in (Action, Kind))
 
 
 class Measures(Protocol):
-    @property
-    def name(self) -> str: ...
+    """What is needed of a `Collector`, whose module imports this one."""
+
+    name: ClassVar[str]
 
     @property
     def columns(self) -> Mapping[str, str]: ...
