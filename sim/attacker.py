@@ -72,6 +72,7 @@ class Attacker:
         self._hooks = {kind: getattr(attack, name) for kind, (_, name, _) in HOOKS.items()}
         self._is_on = False
         self._tunnels: list[int] = []
+        self._shown: Packet | None = None
         self._env.process(self._follow_schedule(spec))
 
     def _follow_schedule(self, spec: AttackSpec) -> Process:
@@ -117,8 +118,9 @@ class Attacker:
     def judge(self, packet: Packet) -> int:
         if not self._is_on:
             return Verdict.PASS
-        kind = type(packet)
+        kind, self._shown = type(packet), packet
         verdict = self._hooks[kind](self._node, packet)
+        self._shown = None
         if verdict is None or verdict is Verdict.PASS:
             return Verdict.PASS
         if verdict is Verdict.DROP:
@@ -146,6 +148,10 @@ class Attacker:
         if not self._is_on:
             return
         kind = type(packet)
+        if kind is RouteRequest is type(self._shown):
+            # AODV must get its copy first, or it would take that for an echo of this one.
+            self._node.after(0, self.transmit, packet, to)
+            return
         self.actions["forged_hellos" if to == NOBODY and kind is RouteReply else SENDING[kind]] += 1
         if kind is DataPacket:
             self._coalition.packet_classes.append(MADE_UP)

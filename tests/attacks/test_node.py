@@ -1,10 +1,12 @@
 """What a `Node` can do, on drawn networks and both engines."""
 
+import runpy
 import sys
 
 import cloudpickle
 import pytest
 from drawn import CHAIN, FAR_AWAY, NO_HELLO
+from support import ROOT
 
 from fanetlab.attacks import Attack, DataPacket, RouteReply, Verdict
 
@@ -133,3 +135,28 @@ def test_accomplices_share_state_and_know_where_they_are(fly):
 )
 def test_what_would_not_fit_on_the_wire_is_refused(fly, mistake, message):
     assert message in fly.attempt(CHAIN, attackers={1: attack_with(run=mistake)}).cause
+
+
+def test_the_guides_rushing_attack_wins_the_route(fly):
+    """0 reaches 3 through both 1 and 2."""
+    example = ROOT / "docs" / "examples" / "rushing.py"
+    assert example.read_text() in (ROOT / "docs" / "guides.md").read_text()
+    rushing = runpy.run_path(str(example))["Rushing"]
+    places, keys = [(0, 0), (2, 1), (2, -1), (4, 0)], {"aodv": NO_HELLO | {"ttl_start": 35}}
+    flights = [fly(places, packets=FLOW, attackers={2: rushing()}, stream=stream, **keys) for stream in range(12)]
+    for flight in flights:
+        assert flight.entries("FORWARDED", "RREQ", 2).time.iloc[0] == flight.entries("RECEIVED", "RREQ", 2).time.iloc[0]
+    # It is a tie only when 1 draws no wait, one time in eleven. An honest 2 would win half.
+    assert sum(flight.per_node("DROPPED", "DATA") == [0, 0, 4, 0] for flight in flights) >= 9
+
+
+def test_hello_flood_under_many_ids_fills_the_neighbour_list(fly):
+    class HelloFlood(Attack):
+        def run(self, node):
+            while True:
+                for other in node.others:
+                    node.posing_as(other).send_hello()
+                    yield node.wait(0.01)
+
+    flight = fly([*CHAIN[:2], *[(50 + 10 * n, 0) for n in range(6)]], attackers={1: HelloFlood()})
+    assert flight.counts["neighbours"][0, 0] == 7
