@@ -45,6 +45,8 @@ SPLITS_IN_WORDS = {
 def cell_text(value: Any) -> str:
     if not isinstance(value, float):
         return "" if value is None else str(value)
+    if 0 < abs(value) < 0.0005:
+        return f"{value:.1g}"
     return "" if value != value else f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
