@@ -18,6 +18,7 @@ from fanetlab.core.tables import archives, delimited, reading
 from fanetlab.detectors import Context
 from fanetlab.detectors.adversarial.options import Hardening
 from fanetlab.detectors.catalogue import BUILT_IN
+from fanetlab.detectors.federated.options import Privacy
 from fanetlab.experiments import available
 from fanetlab.experiments.cli import commands as cli
 from fanetlab.experiments.pipeline import experiment
@@ -145,8 +146,14 @@ def reference():
         *options_of(attacks.attack_classes(), lambda cls: cls.resolve({})),
         "### What an attack can use\n\n`node` has `id`, `others` (all other ids), `rng`, `env` (SimPy's), and:\n",
         members(attacks.Node),
-        f"A `request` has {', '.join(map('`{}`'.format, attacks.RouteRequest._fields))}. "
-        f"A data `packet` has {', '.join(map('`{}`'.format, attacks.DataPacket._fields))}.\n",
+        "A packet's `sender` is the neighbour that it came from, and `changed(field=value)` makes a copy.\n",
+        markdown_table(
+            ("packet", "fields"),
+            (
+                (f"`{packet.__name__}`", ", ".join(map("`{}`".format, packet._fields)))
+                for packet in (attacks.RouteRequest, attacks.RouteReply, attacks.RouteError, attacks.DataPacket)
+            ),
+        ),
         f"## Collectors\n\n### radio\n\n{listed['collectors']['radio']}\n",
         markdown_table(("column", "unit", "meaning"), ((f"`{c.name}`", c.unit, c.meaning) for c in RADIO_FEATURES)),
         "### What a collector can use\n\n`window` has:\n\n" + members(collectors.Window),
@@ -157,6 +164,7 @@ def reference():
         + listing({name: words for name, words in listed["detectors"].items() if name not in own}),
         "### Models\n\n" + listing(listed["models"]),
         keys("harden", Hardening),
+        keys("privacy", Privacy),
         "### What a detector can use\n\n`context` has the arrays `run` and `node`, and:\n\n" + members(Context),
         "## Columns\n\nA dataset's tables.\n",
         column_tables(),
