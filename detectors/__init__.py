@@ -2,7 +2,7 @@
 
 from .catalogue import Catalogue
 from .checker import check_detector
-from .context import Context
+from .context import Context, Swarm
 from .detector import Classifier, Detector
 from .evaluation.summary import paired_differences, summarise
 from .methods.central import Central
@@ -28,6 +28,7 @@ __all__ = [
     "Local",
     "Model",
     "Sentinel",
+    "Swarm",
     "WeightedVote",
     "check_detector",
     "paired_differences",

@@ -52,6 +52,7 @@ def planted_problem(classes: int = 2, seed: int = 0) -> Problem:
         fingerprints=[{str(n)} for n in range(GROUPS)],
         clients=[np.arange(n * NODES, (n + 1) * NODES, dtype=np.int32) for n in range(GROUPS)],
         federation=None,
+        is_attacker=(y > 0) & (node == NODES - 1),
     )
 
 

@@ -1,13 +1,15 @@
-"""What a detector may know about its rows, besides their features. It holds no truth."""
+"""What a detector may know about its rows, besides their features. It holds no truth but training labels."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from ..core import InputError
 
 Rows = NDArray[np.intp]
 """Positions of rows."""
@@ -15,17 +17,31 @@ Outages = Mapping[tuple[int, int], NDArray[np.float64]]
 """By run key and node: the start and end of each window that it did not report, as it was down."""
 
 
+class Swarm(NamedTuple):
+    """All that one run reported on this side of the split. Under `over_swarm`, all that reached the ground station."""
+
+    rows: Rows
+    """The positions in X of the run's rows."""
+    windows: pd.DataFrame
+    """`node`, `time` and X's columns, by time and node. It includes the warm-up, pauses and other windows not in X."""
+    links: pd.DataFrame
+
+
 @dataclass(frozen=True)
 class Past:
-    """All reports on one side of a split, whether or not they are trained on or scored."""
+    """All reports, whether or not they are trained on or scored. Only those on one `side` of a split may be shown."""
 
     values: NDArray[np.float32]
     features: list[str]
+    node: NDArray[np.int32]
     time: NDArray[np.float64]
+    side: NDArray[np.bool_]
     previous: NDArray[np.int32] | None
     """The same node's row one window earlier, or the row itself where there is none."""
     links: Callable[[int], pd.DataFrame]
     """By run key."""
+    received: Callable[[int], tuple[Rows, pd.DataFrame]]
+    """By run key: the rows and the links that the ground station has."""
     outages: Outages
 
 
@@ -45,6 +61,8 @@ class Context:
     """In `fit`, makes attacked and clean runs count equally. In `predict_proba`, all ones."""
     connected: NDArray[Any] | None = None
     """In `fit` under `over_swarm`: whether the node had a path to the ground station."""
+    is_attacker: NDArray[Any] | None = None
+    """In `fit`, for a detector that wants whole swarms: whether the row's node attacks in that window."""
     _rows: NDArray[Any] | None = field(default=None, repr=False)
     _past: Past | None = field(default=None, repr=False)
 
@@ -90,13 +108,27 @@ class Context:
         assert self._past is not None and self._past.previous is not None and self._rows is not None
         rows = [self._rows]
         while len(rows) < steps:
-            rows.append(self._past.previous[rows[-1]])
+            earlier = self._past.previous[rows[-1]]
+            rows.append(np.where(self._past.side[earlier], earlier, rows[-1]))
         return np.column_stack(rows[::-1])
 
     def outages(self, row: int) -> NDArray[np.float64]:
         """The start and end of each window of the row's run that its node did not report, as (windows, 2)."""
         known = self._past.outages if self._past else {}
         return known.get((int(self.run[row]), int(self.node[row])), np.zeros((0, 2)))
+
+    def swarms(self, X: pd.DataFrame) -> Iterator[Swarm]:
+        """Each run among the rows. A row of X has its values from X. Using later rows for earlier ones is cheating."""
+        if (past := self._past) is None or self._rows is None or not self.has_history:
+            raise InputError("this detector needs the windows of a swarm, which a table and the task `locate` lack")
+        columns, given = [past.features.index(name) for name in X.columns], X.to_numpy(np.float32)
+        by_run: dict[Any, Any] = pd.Series(self.run).groupby(self.run).indices
+        for run, rows in by_run.items():
+            reports, links = past.received(int(run))
+            values, place = past.values[reports][:, columns], pd.Index(reports).get_indexer(pd.Index(self._rows[rows]))
+            values[place[place >= 0]] = given[rows[place >= 0]]
+            keys = pd.DataFrame({"node": past.node[reports], "time": past.time[reports]})
+            yield Swarm(rows, pd.concat([keys, pd.DataFrame(values, columns=X.columns)], axis=1), links)
 
     def links_by_run(self) -> Iterator[tuple[int, pd.DataFrame]]:
         """Each run's key with its part of `links`, which is far smaller than the whole."""

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from ..core import InputError
-from .context import Context
+from .context import Context, Rows
 from .sampling import even_out, resample
 
 Labels = NDArray[Any]
@@ -34,6 +34,12 @@ class Detector(BaseEstimator):
     learnt goes into attributes that end in `_`. An option called `seed` is set by the experiment.
     """
 
+    whole_swarms: ClassVar[bool] = False
+    """Whether `fit` gets every node of each training window, attackers and ground station included."""
+
+    def wants_whole_swarms(self, task: str) -> bool:
+        return self.whole_swarms
+
     def check_options(self, given: Collection[str] = ()) -> None:
         """Raise `InputError` if the options cannot work together, or if one that the user has `given` has no effect."""
 
@@ -46,6 +52,14 @@ class Detector(BaseEstimator):
     def predict_members(self, X: pd.DataFrame, context: Context) -> Iterator[Probabilities]:
         """The answers of each model that is scored on its own. Only `local` has more than one."""
         yield self.predict_proba(X, context)
+
+    def suspicion(self, X: pd.DataFrame, context: Context) -> NDArray[Any] | None:
+        """Per row, the belief from 0 to 1 that its own node is attacking, judged by the others' reports."""
+        return None
+
+    def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
+        """Why it suspects the nodes at these positions of X: a line for each, which may be empty."""
+        return [""] * len(rows)
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         """Each member as a torch function of these rows, if it is one. Others are attacked by transfer."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..methods.fl import Federated
 from ..preprocessing.preprocessed import Preprocessed
 from ..preprocessing.selection import USUAL_SHARE, Selector
 from ..sampling import thin
-from ..tasks.problem import Mask, Problem, Trial
+from ..tasks.problem import UNSCORED, Mask, Problem, Trial
 from .skew import attacks_of, seen_rows
 
 
@@ -36,24 +36,19 @@ def fit_detector(
 ) -> tuple[Preprocessed, float]:
     """The fitted detector, and the CPU seconds that fitting took."""
     rows, weight = problem.rows_of(trials, side, to_train=True)
-    size = budget.clients or problem.federation
-    if isinstance(size, int) and len(rows):
-        groups = np.flatnonzero(np.bincount(problem.group[side]))
-        candidates = np.unique(np.concatenate([problem.clients[group] for group in groups]))
-        federation = np.random.default_rng(budget.seed).permutation(candidates)[:size]
-        joined = np.isin(problem.client[rows], federation)
-        rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
-    if budget.attack_skew and len(rows):
-        rows, weight = _skewed(problem, trials, rows, weight, budget)
-    if budget.max_rows:
-        kept, weight = thin(problem.y[rows], weight, budget.max_rows, budget.seed)
-        rows = rows[kept]
+    is_whole = problem.previous is not None and detector.wants_whole_swarms(problem.task.name)
+    if len(rows) and is_whole:
+        rows, weight = _whole_windows(problem, side, rows, weight, budget)
+    elif len(rows):
+        rows, weight = _clients_rows(problem, trials, side, rows, weight, budget)
     y = problem.y[rows].astype(np.intp)
     present = [problem.classes[label] for label in np.unique(y)]
     if len(present) < 2:
         found = f"only one class, {present[0]!r}" if present else "no rows"
         raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
     X, context = problem.present(rows, side, weight)
+    if is_whole and problem.is_attacker is not None:
+        context = replace(context, is_attacker=problem.is_attacker[rows])
     is_private = isinstance(detector, Federated) and detector.privacy is not None
     if is_private and (budget.select or problem.texts or X.isna().to_numpy().any()):
         raise InputError(
@@ -66,6 +61,50 @@ def fit_detector(
     if is_private and isinstance(fitted.detector_, Federated):  # the exact medians would be saved with the model
         fitted.medians_ = dict(zip(fitted.selected_, fitted.detector_.mean_.tolist(), strict=True))
     return fitted, time.process_time() - began
+
+
+def _clients_rows(
+    problem: Problem, trials: Sequence[Trial], side: Mask, rows: Rows, weight: np.ndarray, budget: TrainingBudget
+) -> tuple[Rows, np.ndarray]:
+    """What the budget's clients hold of these rows."""
+    size = budget.clients or problem.federation
+    if isinstance(size, int):
+        groups = np.flatnonzero(np.bincount(problem.group[side]))
+        candidates = np.unique(np.concatenate([problem.clients[group] for group in groups]))
+        federation = np.random.default_rng(budget.seed).permutation(candidates)[:size]
+        joined = np.isin(problem.client[rows], federation)
+        rows, weight = rows[joined], _rebalanced(problem.y[rows], weight, joined)
+    if budget.attack_skew and len(rows):
+        rows, weight = _skewed(problem, trials, rows, weight, budget)
+    if budget.max_rows:
+        kept, weight = thin(problem.y[rows], weight, budget.max_rows, budget.seed)
+        rows = rows[kept]
+    return rows, weight
+
+
+def _whole_windows(
+    problem: Problem, side: Mask, rows: Rows, weight: np.ndarray, budget: TrainingBudget
+) -> tuple[Rows, np.ndarray]:
+    """Every node's row in the windows of these rows. A window's rows of one class share the weight that it had."""
+    whole = np.flatnonzero(side & np.isin(problem.moment, problem.moment[rows]) & (problem.y != UNSCORED))
+    window = np.unique(problem.moment[whole], return_inverse=True)[1]
+    part = window * len(problem.classes) + problem.y[whole]
+    totals = np.bincount(part[np.searchsorted(whole, rows)], weight, part.max() + 1)
+    weight = totals[part] / np.bincount(part)[part]
+    if not budget.max_rows or len(whole) <= budget.max_rows:
+        return whole, weight
+    sizes, before = np.bincount(window), np.bincount(window, weight)
+    labels = np.maximum.reduceat(problem.y[whole], np.cumsum(sizes) - sizes)
+    kept, after = np.arange(len(sizes)), before
+    while (taken := sizes[kept].sum()) > budget.max_rows:  # swarms differ in size, so the first guess may be too high
+        if (count := len(kept) * budget.max_rows // taken) < len(np.unique(labels)):
+            raise InputError(
+                f"max_rows is {budget.max_rows}, but this detector needs whole windows of up to {sizes.max()} rows, "
+                "and one of each class; raise it"
+            )
+        kept, after = thin(labels, before, int(count), budget.seed)
+    factor = np.bincount(kept, after / before[kept], len(sizes))[window]
+    return whole[factor > 0], (weight * factor)[factor > 0]
 
 
 def _skewed(

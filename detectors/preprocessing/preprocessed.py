@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ...core import InputError
-from ..context import Context
+from ..context import Context, Rows
 from ..detector import Detector, Differentiable, Labels, Probabilities, last_step
 from ..threads import one_thread
 from .selection import USUAL_SHARE, Selector, select_features
@@ -37,6 +38,9 @@ class Preprocessed(Detector):
     select: Selector | None = None
     keep: float = USUAL_SHARE
     seed: int = 0
+
+    def wants_whole_swarms(self, task: str) -> bool:
+        return self.detector.wants_whole_swarms(task)
 
     @one_thread()
     def fit(
@@ -102,6 +106,23 @@ class Preprocessed(Detector):
                 except StopIteration:
                     return
             yield answer
+
+    @one_thread()
+    def suspicion(self, X: pd.DataFrame, context: Context) -> NDArray[Any] | None:
+        if (answer := self.detector_.suspicion(self._selection(self.encode(X)), context)) is None:
+            return None
+        answer = np.asarray(answer)
+        if answer.shape != (len(X),) or answer.dtype.kind not in "biuf" or not ((answer >= 0) & (answer <= 1)).all():
+            raise InputError(f"{type(self.detector).__name__}.suspicion must give a number from 0 to 1 for each row")
+        return answer.astype(float)
+
+    @one_thread()
+    def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
+        answer = self.detector_.reasons(self._selection(self.encode(X)), context, rows)
+        lines = np.asarray(answer, object)
+        if lines.shape != (len(rows),) or not all(isinstance(line, str) and "\n" not in line for line in lines):
+            raise InputError(f"{type(self.detector).__name__}.reasons must give one line of text for each of `rows`")
+        return lines.tolist()
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         """For encoded rows."""

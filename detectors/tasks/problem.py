@@ -119,6 +119,8 @@ class Problem:
     """Under `over_swarm`: whether a row's node had a path to the ground station."""
     links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
     outages: Outages = field(default_factory=dict)
+    is_attacker: Mask | None = None
+    """Where rows are nodes' windows: whether the node attacks in that window."""
 
     @property
     def groups(self) -> int:
@@ -155,23 +157,35 @@ class Problem:
 
     def present(self, rows: Rows, side: Mask, weight: NDArray[Any] | None = None) -> tuple[pd.DataFrame, Context]:
         """Rows as a detector gets them: for training if they have a `weight`. Only `side` is visible."""
-        previous = self.previous
-        if previous is not None:
-            previous = np.where(side[previous], previous, np.arange(len(side), dtype=np.int32))
 
         def visible_links(run: int) -> pd.DataFrame:
-            first, end = np.searchsorted(self.run, [run, run + 1])
-            links, visible = self.links(run), side[first:end]
-            return links if visible.all() else links.loc[self._are_behind(links, first + np.flatnonzero(visible))]
+            links, span = self.links(run), self.span_of(run)
+            return links if side[span].all() else links.loc[self._are_behind(links, np.r_[span][side[span]])]
 
+        def received(run: int) -> tuple[Rows, pd.DataFrame]:
+            links, span = visible_links(run), self.span_of(run)
+            if self.connected is None:
+                return np.r_[span][side[span]], links
+            arrived = np.r_[span][side[span] & self.connected[span]]
+            senders = pd.MultiIndex.from_arrays([self.time[arrived], self.node[arrived]])
+            return arrived, links.loc[pd.MultiIndex.from_arrays([links["time"], links["node"]]).isin(senders)]
+
+        past = Past(
+            self.X, self.features, self.node, self.time, side, self.previous, visible_links, received, self.outages
+        )
         context = Context(
             *(keys[rows] for keys in (self.run, self.group, self.client, self.node, self.time)),
             weight=np.ones(len(rows)) if weight is None else weight / weight.mean(),
             connected=None if weight is None or self.connected is None else self.connected[rows],
             _rows=rows,
-            _past=Past(self.X, self.features, self.time, previous, visible_links, self.outages),
+            _past=past,
         )
         return pd.DataFrame(self.X[rows], columns=self.features, copy=False), context
+
+    def span_of(self, run: int) -> slice:
+        """The rows of one run."""
+        # With keys of a wider type, NumPy would first convert every row's.
+        return slice(*np.searchsorted(self.run, np.array([run, run + 1], self.run.dtype)).tolist())
 
     def _are_behind(self, links: pd.DataFrame, rows: Rows) -> pd.Series:
         """Which of a run's `links` belong to these rows of it."""
@@ -209,7 +223,7 @@ class Problem:
         """What attacks that do nothing would have given: each attacked run reports as its clean twin did."""
         X, twins = self.X.copy(), {run: trial.runs[0] for trial in self.trials for run in trial.runs}
         for attacked, clean in twins.items():
-            X[slice(*np.searchsorted(self.run, [attacked, attacked + 1]))] = self.X[self.run == clean]
+            X[self.span_of(attacked)] = self.X[self.span_of(clean)]
         return replace(self, X=X, links=lambda run: self.links(twins[run]))
 
     def with_shuffled_labels(self, seed: int) -> Self:
@@ -219,5 +233,12 @@ class Problem:
         has_swarm_level = any(trial.swarm_rows is not None for trial in self.trials)
         units = self.moment[scored] if has_swarm_level else scored
         _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
-        y[scored] = rng.permutation(y[scored[first]])[unit_of]
-        return replace(self, y=y)
+        donor = rng.permutation(len(first))[unit_of]
+        y[scored] = y[scored[first]][donor]
+        if self.is_attacker is None:
+            return replace(self, y=y)
+        # As many attackers as came with the label, but any nodes, or they would give the true labels away.
+        turn = pd.Series(rng.random(len(scored))).groupby(unit_of).rank(method="first").to_numpy()
+        is_attacker = np.zeros(len(y), bool)
+        is_attacker[scored] = turn <= np.bincount(unit_of, self.is_attacker[scored])[donor]
+        return replace(self, y=y, is_attacker=is_attacker)

@@ -54,6 +54,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     X = np.empty((ends[-1], len(features)), np.float32)
     y, node, time = np.empty(len(X), np.int16), np.empty(len(X), np.int32), np.empty(len(X))
     previous, draw = np.empty(len(X), np.int32), np.empty(len(X), np.int32)
+    is_attacker = np.empty(len(X), bool)
     connected, warmups, outages = np.ones(len(X), bool), [], {}
 
     for key, (run, span) in enumerate(zip(runs.records, spans, strict=True)):
@@ -73,6 +74,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         for down in np.flatnonzero(is_missing.any(axis=0)).tolist():
             outages[key, down] = np.column_stack([edges[:-1], edges[1:]])[is_missing[:, down]]
         y[span][runs.paused(key)[window]] = UNSCORED
+        is_attacker[span] = (y[span] > 0) & table["is_attacker"].to_numpy()
         draw[span] = window * len(runs.topologies) + runs.groups[key]
         warmups.append(time[span][_is_in(table["phase"], ["warmup"])].max(initial=0))
         if over_swarm:
@@ -133,6 +135,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         connected=connected if over_swarm else None,
         links=runs.links,
         outages=outages,
+        is_attacker=is_attacker,
     )
 
 
