@@ -3,7 +3,14 @@
 from .catalogue import collector_classes
 from .dataset.reader import Dataset
 from .measuring.collector import Collector
-from .measuring.features import FEATURE_NAMES, FEATURES, LINK_FEATURE_NAMES, LINK_FEATURES, Feature
+from .measuring.features import (
+    FEATURE_NAMES,
+    FEATURES,
+    LINK_FEATURE_NAMES,
+    LINK_FEATURES,
+    WITNESS_FEATURE_NAMES,
+    Feature,
+)
 from .measuring.window import Action, Kind, Packet, RadioReading, Route, Window
 
 __all__ = [
@@ -11,6 +18,7 @@ __all__ = [
     "FEATURE_NAMES",
     "LINK_FEATURES",
     "LINK_FEATURE_NAMES",
+    "WITNESS_FEATURE_NAMES",
     "Action",
     "Collector",
     "Dataset",

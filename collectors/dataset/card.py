@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import yaml
 
 from ...core.files import write_atomically
-from ..measuring.features import FEATURES, LINK_FEATURES, Feature
+from ..measuring.features import FEATURES, LINK_FEATURES, WITNESS_FEATURES, Feature
 from .reader import Dataset
 
 CARD = "README.md"
@@ -31,7 +31,14 @@ COLUMNS = {
             phase="warmup, clean, before, active, or recovery (30 s from the stop); warmup and recovery are not scored",
         ),
     ],
-    "links": [*RUN, *TOPOLOGY, *WHERE, *_columns(neighbour="The node that it heard or gave data to"), *LINK_FEATURES],
+    "links": [
+        *RUN,
+        *TOPOLOGY,
+        *WHERE,
+        *_columns(neighbour="The node that it heard or gave data to"),
+        *LINK_FEATURES,
+        *WITNESS_FEATURES,
+    ],
     "runs": [
         *(*RUN, *TOPOLOGY, *CELL, *FINGERPRINT),
         *_columns("share", delivery_ratio="Data packets that arrived before the run ended"),

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ...topologies import RunSpec, Topology, hops_to_ground
 from ...topologies.scenario.vary import Distribution
-from ..measuring.features import LINK_FEATURE_NAMES
+from ..measuring.features import LINK_FEATURE_NAMES, WITNESS_FEATURE_NAMES
 from ..measuring.labels import PHASES, label_windows
 from ..measuring.observations import MADE_UP
 from ..measuring.recorder import Recorder
@@ -52,7 +52,7 @@ def run_files(
     tables = {
         "links": {"run": spec.name, "topology": spec.topology}
         | {"node": links["node"], "neighbour": links["neighbour"], "time": link_times}
-        | {name: links[name] for name in LINK_FEATURE_NAMES},
+        | {name: links[name] for name in (*LINK_FEATURE_NAMES, *WITNESS_FEATURE_NAMES)},
         "windows": of_run
         | {name: column[reports] for name, column in grid.items()}
         | features

@@ -30,6 +30,7 @@ class AodvMeter(Meter):
         self.tally = Tally(
             counts=(len(swarm.window_ends) + 1, nodes),  # the spare row takes what follows the last window
             memory=pairs,
+            knowledge=pairs,
             asked_sequence=pairs,
             link_rows=pairs,
             open_links=nodes * nodes,
@@ -54,9 +55,9 @@ class AodvMeter(Meter):
         self._reduce(snapshot.now_ns)
 
     def close_window(self, window: int, snapshot: Snapshot) -> None:
-        rows = self._close_window()
+        opened, rows = int(self.tally.cursor.links), self._close_window()
         self._links.append(self.tally.closed_links[:rows].tobytes())
-        self.tally.open_links[:rows].view(np.uint8).fill(0)
+        self.tally.open_links[:opened].view(np.uint8).fill(0)
 
     @property
     def links(self) -> tuple[NDArray[np.float64], NDArray[Any]]:

@@ -138,3 +138,19 @@ LINK_FEATURES = (
     ),
 )
 LINK_FEATURE_NAMES = tuple(feature.name for feature in LINK_FEATURES)
+
+WITNESS_FEATURES = tuple(
+    _group(
+        "Witnessed",
+        "packets",
+        data_own="Data packets of its own that this node heard it send, to anyone",
+        data_relayed="Other nodes' data packets that this node heard it send",
+        data_entrusted="Data packets that this node heard anyone give it to relay, or gave it",
+        replies_heard="Replies that this node heard it send, to anyone",
+        claims="Of those, claims to be at most one hop from another node",
+        claims_ahead="Of those, claims with a newer sequence number than this node had heard of",
+        requests_stale="Requests first heard from it that were no newer than one of their origin's 2 s before",
+    )
+)
+"""Further columns of `links`, which datasets of 0.1.0 lack. All nodes near a neighbour can report them alike."""
+WITNESS_FEATURE_NAMES = tuple(feature.name for feature in WITNESS_FEATURES)

@@ -24,14 +24,16 @@ MADE_UP = -1
 DATA, RREQ, RREP, RERR, RREP_ACK, HELLO, ICMP = range(7)
 
 # What a node did with a packet. CREATED is the application's hand-over. SENT and FORWARDED are the
-# hand-over to the radio, once however many attempts follow. OVERHEARD is data meant for another.
+# hand-over to the radio, once however many attempts follow. OVERHEARD is data or a reply meant for another.
 CREATED, SENT, FORWARDED, RECEIVED, OVERHEARD, DROPPED = range(6)
 
 LOG_ENTRY = record_type(
     time="i8",
     sequence="u4",  # the destination's, or a data packet's id
+    origin_sequence="u4",  # of a request
     node="i2",
     peer="i2",  # the other end of the hop
+    receiver="i2",  # of a packet that was overheard
     origin="i2",
     destination="i2",
     action="u1",

@@ -6,7 +6,7 @@ Nothing here knows who attacks, and each node's figures come from that node's ow
 import numpy as np
 
 from ...core.jit.runtime import Record, Tables, compiled, record_type, table
-from .features import FEATURES, LINK_FEATURE_NAMES
+from .features import FEATURES, LINK_FEATURE_NAMES, WITNESS_FEATURE_NAMES
 from .observations import (
     ABSENT,
     CREATED,
@@ -31,9 +31,12 @@ from .observations import (
     route_state,
     sequence_lead,
 )
+from .witnessing import KNOWLEDGE, is_first_stale_copy, is_retry, note_sequence
 
 COUNTS = record_type(**{feature.name: "i4" if feature.integer else "f4" for feature in FEATURES})
-LINK = record_type(node="i4", neighbour="i4", **dict.fromkeys(LINK_FEATURE_NAMES, "i4"))
+LINK = record_type(
+    node="i4", neighbour="i4", **dict.fromkeys((*LINK_FEATURE_NAMES, *WITNESS_FEATURE_NAMES), "i4"), is_reported="i4"
+)
 MEMORY = record_type(expires="i8", next_hop="i2", hops="i2", state="u1", neighbour="?", asked="?")
 WATCH = record_type(earlier="i8", node="i2", relay="i2")  # `node` waits to hear `relay` send a packet on
 DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8", is_genuine="?")
@@ -47,6 +50,7 @@ class Tally(Tables):
     is_down = table(np.bool_, 2)  # by second and node; empty if none ever is
     counts = table(COUNTS, 2)  # by window and node
     memory = table(MEMORY, 2)  # the previous snapshot
+    knowledge = table(KNOWLEDGE, 2)
     asked_sequence = table(np.uint32, 2)
     watches = table(WATCH)  # a linked list for each packet; row 0 ends them
     deliveries = table(DELIVERY)  # by packet id
@@ -63,8 +67,10 @@ def reduce(tally: Tally, now: int) -> None:
             continue
         if entry.kind == DATA:
             count_data(tally, entry)
-        elif entry.kind == ICMP or entry.action in (DROPPED, OVERHEARD):
+        elif entry.kind == ICMP or entry.action == DROPPED:
             continue
+        elif entry.action == OVERHEARD:
+            witness_reply(tally, entry)
         elif entry.action == RECEIVED:
             count_control_heard(tally, entry)
         else:
@@ -84,20 +90,49 @@ def close_window(tally: Tally) -> int:
             if tally.link_rows[node, neighbour]:
                 tally.closed_links[rows] = tally.open_links[tally.link_rows[node, neighbour] - 1]
                 tally.link_rows[node, neighbour] = 0
-                rows += 1
+                rows += tally.closed_links[rows].is_reported and neighbour != node  # an impostor may use its id
     tally.cursor.links = 0
     tally.cursor.window += 1
     return rows
 
 
 @compiled
-def link_of(tally: Tally, entry: Record) -> Record:
-    if not tally.link_rows[entry.node, entry.peer]:
+def row_of(tally: Tally, node: int, neighbour: int) -> Record:
+    if not tally.link_rows[node, neighbour]:
         link = tally.open_links[tally.cursor.links]
-        link.node, link.neighbour = entry.node, entry.peer
+        link.node, link.neighbour = node, neighbour
         tally.cursor.links += 1
-        tally.link_rows[entry.node, entry.peer] = tally.cursor.links
-    return tally.open_links[tally.link_rows[entry.node, entry.peer] - 1]
+        tally.link_rows[node, neighbour] = tally.cursor.links
+    return tally.open_links[tally.link_rows[node, neighbour] - 1]
+
+
+@compiled
+def link_of(tally: Tally, entry: Record) -> Record:
+    """A node reports only on those that it had dealings with, and not on one that it merely overheard."""
+    link = row_of(tally, entry.node, entry.peer)
+    link.is_reported = 1
+    return link
+
+
+@compiled
+def witness_data(tally: Tally, entry: Record) -> None:
+    if is_retry(tally.knowledge[entry.node, entry.peer], entry):
+        return
+    link = row_of(tally, entry.node, entry.peer)
+    link.data_own += entry.origin == entry.peer
+    link.data_relayed += entry.origin != entry.peer
+    if entry.action == OVERHEARD and entry.receiver != entry.destination:
+        row_of(tally, entry.node, entry.receiver).data_entrusted += 1
+
+
+@compiled
+def witness_reply(tally: Tally, entry: Record) -> None:
+    if is_retry(tally.knowledge[entry.node, entry.peer], entry):
+        return
+    link, is_claim = row_of(tally, entry.node, entry.peer), entry.hops <= 1 and entry.destination != entry.peer
+    link.replies_heard += 1
+    link.claims += is_claim
+    link.claims_ahead += note_sequence(tally.knowledge[entry.node, entry.destination], entry.sequence) and is_claim
 
 
 @compiled
@@ -130,12 +165,14 @@ def count_data(tally: Tally, entry: Record) -> None:
         counts.data_forwarded += entry.action == FORWARDED
         if entry.peer != entry.destination:
             link_of(tally, entry).data_given += 1
+            link_of(tally, entry).data_entrusted += 1
             begin_watch(tally, entry)
     elif entry.action == DROPPED:
         counts.data_dropped += 1
         if entry.peer != NOBODY and entry.peer != entry.destination:
             link_of(tally, entry).data_failed += 1
     else:
+        witness_data(tally, entry)
         if end_watch(tally, entry):
             link_of(tally, entry).data_passed_on += 1
         if entry.action == RECEIVED:
@@ -157,11 +194,13 @@ def count_control_heard(tally: Tally, entry: Record) -> None:
         counts.rreq_to_forward += not for_this_node
         link.requests_originated += entry.origin == entry.peer
         link.requests_relayed += entry.origin != entry.peer
+        link.requests_stale += is_first_stale_copy(tally.knowledge[entry.node, entry.origin], entry)
     elif entry.kind == RREP:
         for_this_node = entry.origin == entry.node
         counts.rrep_received += for_this_node
         counts.rrep_to_forward += not for_this_node
         lead = sequence_lead(entry.sequence, tally.asked_sequence[entry.node, entry.destination])
+        witness_reply(tally, entry)
         link.replies += 1
         link.reply_hops += entry.hops
         link.sequence_lead = max(link.sequence_lead, lead)
@@ -173,6 +212,7 @@ def count_control_heard(tally: Tally, entry: Record) -> None:
         link.errors += 1
     elif entry.kind == HELLO:
         link.hellos += 1
+        note_sequence(tally.knowledge[entry.node, entry.peer], entry.sequence)
     counts.control_received += for_this_node
     counts.control_to_forward += not for_this_node
 

@@ -33,7 +33,7 @@ class Packet(NamedTuple):
     """In seconds."""
     action: Action
     """`CREATED` by the application; `SENT` or `FORWARDED`, once however many attempts follow; `RECEIVED`;
-    `OVERHEARD`, for data on its way to another node; or `DROPPED`."""
+    `OVERHEARD`, for data or a reply on its way to another node; or `DROPPED`."""
     kind: Kind
     """`DATA`, `RREQ`, `RREP`, `RERR`, `RREP_ACK`, `HELLO`, or `ICMP`, which reports data whose TTL ran out."""
     peer: int | None

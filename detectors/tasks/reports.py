@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...collectors import FEATURE_NAMES, LINK_FEATURE_NAMES
+from ...collectors import FEATURE_NAMES, LINK_FEATURE_NAMES, WITNESS_FEATURE_NAMES
 from ...core import InputError
 
 KEYS = {"windows": ["time", "node"], "links": ["time", "node", "neighbour"]}
-COUNTS = {*FEATURE_NAMES, *LINK_FEATURE_NAMES}
+COUNTS = {*FEATURE_NAMES, *LINK_FEATURE_NAMES, *WITNESS_FEATURE_NAMES}
 """The columns that never have gaps."""
 
 

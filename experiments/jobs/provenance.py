@@ -20,7 +20,7 @@ LIBRARIES = (
     "scikit-learn",
     "flwr",
 )
-ENGINE_VERSIONS = {"ns3": 2, "simpy": 4}
+ENGINE_VERSIONS = {"ns3": 3, "simpy": 5}
 """Behaviour versions. Raise one with any edit that changes its tables, be it to flights, network or features."""
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...collectors import LINK_FEATURE_NAMES, Dataset
+from ...collectors import Dataset
 from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...core.files import claim_folder
 from ...core.tables.writing import write_table
@@ -92,7 +92,8 @@ def _run_means(dataset: Dataset) -> pd.DataFrame:
     """The columns of `links` are summed over a node's neighbours, so that all are per node and window."""
     means = {}
     for run in dataset.run_names:
-        windows, links = after_warmup(dataset, run), dataset.table("links", ["time", *LINK_FEATURE_NAMES], [run])
+        windows, links = after_warmup(dataset, run), dataset.table("links", runs=[run])
+        links = links.drop(columns=["run", "topology", "node", "neighbour"])
         links = links.loc[links.pop("time") >= windows.pop("time").min()]
         means[run] = pd.concat([windows.mean(), links.sum() / len(windows)])
     runs = dataset.runs.set_index("run")

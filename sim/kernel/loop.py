@@ -2,7 +2,7 @@
 
 import math
 
-from ...collectors.measuring.observations import DATA, NO_SIGNAL, NOBODY, OVERHEARD, RECEIVED, RREQ, VALID
+from ...collectors.measuring.observations import DATA, NO_SIGNAL, NOBODY, OVERHEARD, RECEIVED, RREP, RREQ, VALID
 from ...core.jit.runtime import Record, compiled, inlined
 from ...topologies.scenario.radio import DETECTION_DBM
 from ..network import TRANSMIT_DBM
@@ -104,7 +104,7 @@ def end_frame(net: Net, sender: int) -> None:
             frame.delivered = True
         elif frame.receiver != NOBODY:
             sense_busy(net, net.radios[node], net.status.now, net.status.now + SIFS + net.phy.ack_duration)
-            if frame.kind == DATA:
+            if frame.kind in (DATA, RREP):
                 log_heard(net, OVERHEARD, reception, packet)
             continue
         log_heard(net, RECEIVED, reception, packet)

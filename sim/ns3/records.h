@@ -24,8 +24,8 @@ constexpr uint32_t BROADCAST_ADDRESS = 0x0a00ffff;
 struct LogEntry
 {
     int64_t time;
-    uint32_t sequence;
-    int16_t node, peer, origin, destination;
+    uint32_t sequence, originSequence;
+    int16_t node, peer, receiver, origin, destination;
     uint8_t action, kind, hops;
     int8_t signal;
 };
@@ -91,6 +91,7 @@ struct Fields : LogEntry
             destination = NodeAt(word(at));
             sequence = word(at + 4);
             origin = NodeAt(word(at + 8));
+            originSequence = kind == RREQ ? word(20) : 0;
             kind = kind == RREP && origin == destination ? HELLO : kind;
         }
     }

@@ -23,6 +23,12 @@ struct Observer
     std::function<Verdict(int node, int sender, Kind, const Ipv4Header&, const Packet&)> judge;
     std::map<uint64_t, int> claimedSenders; // by packet, for those sent under another id
 
+    int SenderOf(const Packet& packet, const Address& from) const
+    {
+        const auto claimed = claimedSenders.find(packet.GetUid());
+        return claimed == claimedSenders.end() ? NodeAt(from) : claimed->second;
+    }
+
     void Log(Action action, int node, int peer, LogEntry entry, int8_t signal = 0)
     {
         entry.signal = signal;
@@ -77,8 +83,7 @@ class Tap : public TrafficControlLayer
     void Receive(Ptr<NetDevice> device, Ptr<const Packet> packet, uint16_t protocol, const Address& from,
                  const Address& to, NetDevice::PacketType type) override
     {
-        const auto claimed = observer->claimedSenders.find(packet->GetUid());
-        lastSender = claimed == observer->claimedSenders.end() ? NodeAt(from) : claimed->second;
+        lastSender = observer->SenderOf(*packet, from);
         TrafficControlLayer::Receive(device, packet, protocol, from, to, type);
     }
 

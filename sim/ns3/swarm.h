@@ -140,7 +140,7 @@ class Swarm
         {
             m_payload[at] = id >> (24 - 8 * at);
         }
-        m_observer.Log(CREATED, node, NOBODY, {0, id, 0, 0, int16_t(node), int16_t(destination), 0, DATA, 0});
+        m_observer.Log(CREATED, node, NOBODY, {0, id, 0, 0, 0, 0, int16_t(node), int16_t(destination), 0, DATA, 0});
         m_members[node].socket->SendTo(Create<Packet>(m_payload.data(), m_payload.size()), 0,
                                        InetSocketAddress(AddressOf(destination), DATA_PORT));
     }
@@ -335,13 +335,15 @@ class Swarm
                                    LogIpPacket(DROPPED, id, NodeAt(frame->GetHeader().GetAddr1()), packet);
                                }));
         m_members[id].device->SetPromiscReceiveCallback(NetDevice::PromiscReceiveCallback(
-            [this, id](Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t, const Address& from, const Address&,
+            [this, id](Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t, const Address& from, const Address& to,
                        NetDevice::PacketType type) {
                 if (type == NetDevice::PACKET_OTHERHOST)
                 {
-                    LogIpPacket(OVERHEARD, id, NodeAt(from), packet->Copy());
-                    m_observer.log.back().signal = m_members[id].router->tap->lastSignal;
-                    if (m_observer.log.back().kind != DATA)
+                    LogIpPacket(OVERHEARD, id, m_observer.SenderOf(*packet, from), packet->Copy());
+                    LogEntry& entry = m_observer.log.back();
+                    entry.receiver = NodeAt(to);
+                    entry.signal = m_members[id].router->tap->lastSignal;
+                    if (entry.kind != DATA && entry.kind != RREP)
                     {
                         m_observer.log.pop_back();
                     }

@@ -18,7 +18,7 @@ def new_packet(net: Net, kind: int, node: int, target: int, ttl: int, size: int)
     new = net.packets[packet]
     new.kind, new.source, new.target, new.ttl, new.payload = kind, node, target, ttl, size
     new.origin, new.destination = node, target
-    new.sequence = new.hops = 0
+    new.sequence = new.origin_sequence = new.hops = 0
     new.unreachable = NONE
     new.wants_ack = new.relayed = False
     return packet
@@ -68,6 +68,7 @@ def log(net: Net, action: int, node: int, peer: int, packet: int) -> None:
     entry.time, entry.action, entry.node, entry.peer = net.status.now, action, node, peer
     entry.kind, entry.origin, entry.destination = logged.kind, logged.origin, logged.destination
     entry.sequence, entry.hops, entry.signal = logged.sequence, logged.hops & 255, 0
+    entry.origin_sequence, entry.receiver = logged.origin_sequence, logged.receiver
     net.status.logged += 1
 
 
