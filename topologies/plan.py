@@ -27,6 +27,7 @@ LISTS_ALREADY = ("attacks", "attacker_ratios")
 UNSWEEPABLE = {
     "engine": "one dataset never mixes engines; use compare-engines",
     "topologies": "it only counts them; give the largest number",
+    "cells_per_topology": "it changes no run",
     "plugins": "list them all",
     "sweep": "list its keys side by side",
     "vary": "make a dataset for each set of ranges",
@@ -80,7 +81,8 @@ class Plan:
         self.classes = attack_classes(self.plugins)
         self.scenario = self._with_defaults(_with_lists_unswept(scenario))
         """The scenario with every attack's settings spelt out."""
-        per_topology = 1 + len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
+        cells = len(self.scenario.attacks) * len(self.scenario.attacker_ratios)
+        per_topology = 1 + min(cells, scenario.cells_per_topology or cells)
         if math.prod(map(len, self.scenario.sweep.values())) * scenario.topologies * per_topology > MAX_RUNS:
             raise InputError(f"the scenario has more runs than the limit of {MAX_RUNS:,}")
         self.recordings: dict[Hashable, Recording] = {}
@@ -110,7 +112,7 @@ class Plan:
                     varied[attack_of(key)][key] = (value, undrawn.vary[key])
                 plugins = self.plugins if scenario.collectors else ()
                 yield RunSpec(scenario, topology, swept=swept, plugins=plugins, tracks=tracks, varied=varied[None])
-                for attack, ratio in itertools.product(scenario.attacks, scenario.attacker_ratios):
+                for attack, ratio in _cells(scenario, topology, self.classes):
                     own = varied[None] | varied[plain_name(attack.name)]
                     yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks, own)
 
@@ -213,6 +215,21 @@ def _value_at(values: Any, key: str) -> Any:
     return values
 
 
+def _cells(scenario: Scenario, topology: int, classes: Mapping[str, type[Attack]]) -> list[tuple[AttackSpec, float]]:
+    """The attacks and ratios that a topology flies. An attack is dealt only ratios that give it enough attackers."""
+    attacks, dealt = scenario.attacks, scenario.cells_per_topology
+    if not (dealt and attacks):
+        return list(itertools.product(attacks, scenario.attacker_ratios))
+    cells = {}
+    for turn in range(topology * dealt, topology * dealt + min(dealt, len(attacks) * len(scenario.attacker_ratios))):
+        lap, position = divmod(turn, len(attacks))
+        least = attacks[position].least_attackers(classes)
+        ratios = [ratio for ratio in scenario.attacker_ratios if scenario.attacker_count(ratio) >= least]
+        ratio = ratios[(lap + position) % len(ratios)]
+        cells[position, ratio] = attacks[position], ratio
+    return list(cells.values())
+
+
 def _check_attackers(scenario: Scenario, classes: Mapping[str, type[Attack]]) -> None:
     last_end = scenario.window_ends[-1] if any(attack.start for attack in scenario.attacks) else math.inf
     for attack in scenario.attacks:
@@ -235,10 +252,11 @@ def _check_attackers(scenario: Scenario, classes: Mapping[str, type[Attack]]) ->
             )
         if count < (parts := max(len(attack.parts) for attack in scenario.attacks)):
             raise InputError(f"attacker_ratios: {ratio:g} gives {count} attackers, too few for a mix of {parts}")
-        for part in (part for attack in scenario.attacks for part in attack.parts):
-            if count < (least := part.class_among(classes).least_attackers):
+        is_avoidable = scenario.cells_per_topology and ratio < max(scenario.attacker_ratios)
+        for attack in () if is_avoidable else scenario.attacks:
+            if count < (least := attack.least_attackers(classes)):
                 given = f"{count} attacker{'s' * (count > 1)}"
-                raise InputError(f"attacker_ratios: {ratio:g} gives {given}, and {part.type} needs {least}")
+                raise InputError(f"attacker_ratios: {ratio:g} gives {given}, and {attack.name} needs {least}")
         if count > eligible:
             raise InputError(
                 f"attacker_ratios: {ratio:g} of {scenario.uavs} UAVs is {count} attackers, but only {eligible} "

@@ -169,6 +169,9 @@ def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         return f"topologies is {old['topologies']} there and {new['topologies']} here"
     if old["sweep"].keys() != new["sweep"].keys():
         return f"the swept keys are {list(old['sweep'])} there and {list(new['sweep'])} here"
+    for key in ("attacks", "attacker_ratios") if old["cells_per_topology"] else ():
+        if old[key] != new[key]:
+            return f"{key} differs, which would deal the topologies other cells"
     lists = {"attacks": (old["attacks"], new["attacks"])}
     if old["attacks"]:
         lists["attacker_ratios"] = (old["attacker_ratios"], new["attacker_ratios"])

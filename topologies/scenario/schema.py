@@ -141,6 +141,9 @@ class AttackSpec(Entry):
     def lie_among(self, plugins: tuple[Plugin, ...]) -> LieClass:
         return lie_class(self.reports, plugins)
 
+    def least_attackers(self, classes: Mapping[str, AttackClass]) -> int:
+        return max(part.class_among(classes).least_attackers for part in self.parts)
+
     def digest(self, plugins: tuple[Plugin, ...], as_first_release: bool = False) -> str:
         """Covers the user's code behind all of its parts."""
         of_part = first_release_digest if as_first_release else attack_digest
@@ -190,6 +193,8 @@ class Scenario(Section):
         0.05, 0.10, 0.15, 0.20, 0.25,
     )  # fmt: skip
     """Shares of the UAVs that attack, such as 0.1 or 10%."""
+    cells_per_topology: Annotated[int, Field(ge=1)] | None = None
+    """How many pairs of attack and ratio each topology flies. They are dealt out in turn. Default: all."""
     attackers: Annotated[Literal["relays", "any"], AnyCase] = "relays"
     """Who may attack: only UAVs that are no end of a flow, or any UAV, which then carries its own traffic too."""
     collectors: Annotated[tuple[CollectorSpec, ...], OneOrMany] = ()

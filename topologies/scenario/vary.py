@@ -21,6 +21,7 @@ FIXED = {
     "attacker_ratios": "every topology meets them all",
     "attackers": "the table `runs` has a column of that name; make a dataset for each rule",
     "collectors": "all runs of a dataset have the same columns",
+    "cells_per_topology": "it changes no run",
     "plugins": "list them all",
     "sweep": "every topology meets all of its values",
     "vary": "list its keys side by side",
