@@ -5,6 +5,7 @@ from .checker import check_detector
 from .context import Context, Swarm
 from .detector import Classifier, Detector
 from .evaluation.summary import paired_differences, summarise
+from .methods.autoencoder import Autoencoder
 from .methods.central import Central
 from .methods.difs import Difs
 from .methods.feature_fusion import CnnLstm
@@ -13,9 +14,11 @@ from .methods.fsfl import FewShotFederated
 from .methods.local import Local
 from .methods.sentinel import Sentinel
 from .methods.weighted_vote import WeightedVote
+from .one_class import OneClass, OutlierDetector
 from .saving.model import Model
 
 __all__ = [
+    "Autoencoder",
     "Catalogue",
     "Central",
     "Classifier",
@@ -27,6 +30,8 @@ __all__ = [
     "FewShotFederated",
     "Local",
     "Model",
+    "OneClass",
+    "OutlierDetector",
     "Sentinel",
     "Swarm",
     "WeightedVote",

@@ -9,8 +9,17 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 
 from ..core import InputError, checked_options, snake_case, unknown_name
-from .detector import Classifier, Detector, Majority, check_classifier, is_sklearn_classifier, last_step
+from .detector import (
+    Classifier,
+    Detector,
+    Majority,
+    check_classifier,
+    is_sklearn_classifier,
+    is_sklearn_outlier_detector,
+    last_step,
+)
 from .federated.options import is_strategy, split_strategy, strategy_key
+from .methods.autoencoder import Autoencoder
 from .methods.baselines import BASELINES
 from .methods.central import Central
 from .methods.difs import Difs
@@ -21,6 +30,7 @@ from .methods.local import Local
 from .methods.sentinel import Sentinel
 from .methods.weighted_vote import WeightedVote
 from .networks.registry import MODELS, ModelSpec, split_spec
+from .one_class import OutlierDetector
 from .options import changed_options, options_model
 from .training.neural import Neural
 
@@ -34,6 +44,7 @@ BUILT_IN: dict[str, Any] = {
     "difs_cnn": Difs,
     "wv_cnn": WeightedVote,
     "cnn_lstm": CnnLstm,
+    "autoencoder": Autoencoder,
     **BASELINES,
 }
 
@@ -46,7 +57,7 @@ def _is_torch_model(member: object) -> bool:
 def _is_detector(member: object) -> bool:
     if isinstance(member, type):
         return issubclass(member, Detector) or (issubclass(member, BaseEstimator) and hasattr(member, "predict"))
-    return isinstance(member, Detector) or is_sklearn_classifier(member)
+    return isinstance(member, Detector) or is_sklearn_classifier(member) or is_sklearn_outlier_detector(member)
 
 
 class Catalogue:
@@ -141,7 +152,7 @@ def _scikit_learn_class(name: str) -> Any:
     except (ImportError, AttributeError):
         raise InputError(f"scikit-learn has no {name}") from None
     if not (isinstance(found, type) and _is_detector(found)):
-        raise InputError(f"{name} is not a classifier")
+        raise InputError(f"{name} is not a classifier or an outlier detector")
     return found
 
 
@@ -151,11 +162,19 @@ def _configured(name: str, found: Any, options: Mapping[str, Any]) -> Detector:
         estimator: Any = found() if isinstance(found, type) or inspect.isfunction(found) else clone(found)
     except TypeError as error:
         raise InputError(f"{name} cannot be built: {error}. Give a classifier that is ready to fit") from None
-    if not isinstance(estimator, Detector):
-        check_classifier(estimator)
-    last = last_step(estimator)
-    for option in options:
-        if option not in last.get_params():
-            raise InputError(f"{name}: {unknown_name('setting', option, last.get_params())}")
-    last.set_params(**options)
-    return estimator if isinstance(estimator, Detector) else Classifier(estimator)
+    detector, last = as_detector(estimator), last_step(estimator)
+    ours = ("quantile", "fit_rows") if is_sklearn_outlier_detector(estimator) else ()
+    for option, value in options.items():
+        if option not in (known := [*last.get_params(), *ours]):
+            raise InputError(f"{name}: {unknown_name('setting', option, known)}")
+        (detector if option in ours else last).set_params(**{option: value})
+    return detector
+
+
+def as_detector(estimator: Any) -> Detector:
+    if isinstance(estimator, Detector):
+        return estimator
+    if is_sklearn_outlier_detector(estimator):
+        return OutlierDetector(estimator)
+    check_classifier(estimator)
+    return Classifier(estimator)

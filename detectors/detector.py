@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -37,8 +37,18 @@ class Detector(BaseEstimator):
     whole_swarms: ClassVar[bool] = False
     """Whether `fit` gets every node of each training window, attackers and ground station included."""
 
+    clean_only: ClassVar[bool] = False
+    """Whether `fit` gets only the rows of clean runs, or a table's benign rows. It still answers with two columns."""
+
     def wants_whole_swarms(self, task: str) -> bool:
         return self.whole_swarms
+
+    def check_task(self, task: str) -> None:
+        """Raise `InputError` if it cannot do this task."""
+        if self.clean_only and task == "classify":
+            raise InputError(
+                "a detector that learns from clean rows only cannot tell attacks apart; use the task `detect`"
+            )
 
     def check_options(self, given: Collection[str] = ()) -> None:
         """Raise `InputError` if the options cannot work together, or if one that the user has `given` has no effect."""
@@ -95,13 +105,42 @@ def is_sklearn_classifier(estimator: Any) -> bool:
     return isinstance(last, BaseEstimator) and (isinstance(last, ClassifierMixin) or is_classifier(last))
 
 
+def is_sklearn_outlier_detector(estimator: Any) -> bool:
+    last = last_step(estimator)
+    return isinstance(last, BaseEstimator) and isinstance(last, OutlierMixin)
+
+
 def check_classifier(estimator: Any) -> None:
-    """Others have a `predict` too, but its numbers are no classes: an outlier detector's 1 means normal."""
+    """Others have a `predict` too, but its numbers are no classes."""
     if not is_sklearn_classifier(estimator):
         raise InputError(
-            f"{type(last_step(estimator)).__name__} is not a classifier. Regressors, clusterers and outlier detectors "
-            "do not answer with classes; wrap one in a Detector. A classifier of your own derives from ClassifierMixin"
+            f"{type(last_step(estimator)).__name__} is not a classifier. Regressors and clusterers do not answer with "
+            "classes; wrap one in a Detector. An estimator of your own derives from ClassifierMixin or OutlierMixin"
         )
+
+
+@contextmanager
+def refusals_of(estimator: Any) -> Iterator[None]:
+    """scikit-learn raises these for parameters that do not suit each other or the rows."""
+    try:
+        yield
+    except (ValueError, NotImplementedError) as error:
+        raise InputError(f"{type(last_step(estimator)).__name__}: {error}") from error
+
+
+def check_parameters(estimator: Any) -> None:
+    """scikit-learn's own check, which it otherwise leaves until `fit`."""
+    with refusals_of(estimator):
+        for part in (estimator, *estimator.get_params().values()):
+            if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
+                part._validate_params()
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, with this seed wherever it had none."""
+    copy: Any = clone(estimator)
+    unseeded = [key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None]
+    return copy.set_params(**dict.fromkeys(unseeded, seed))
 
 
 @dataclass(eq=False, repr=False)
@@ -117,31 +156,16 @@ class Classifier(Detector):
             key.endswith("decision_function_shape") and v == "ovo" for key, v in self.estimator.get_params().items()
         ):
             raise InputError("decision_function_shape must be ovr, as ovo scores pairs of classes and not classes")
-        with self._refusals():
-            for part in (self.estimator, *self.estimator.get_params().values()):
-                # scikit-learn's own check, which it otherwise leaves until `fit`.
-                if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
-                    part._validate_params()
-
-    @contextmanager
-    def _refusals(self) -> Iterator[None]:
-        """scikit-learn raises these for parameters that do not suit each other or the rows."""
-        try:
-            yield
-        except (ValueError, NotImplementedError) as error:
-            raise InputError(f"{type(last_step(self.estimator)).__name__}: {error}") from error
+        check_parameters(self.estimator)
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         self.check_options()
-        with self._refusals():
+        with refusals_of(self.estimator):
             return self._fit(X, y, context)
 
     def _fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
-        estimator: Any = clone(self.estimator)
-        unseeded = [
-            key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
-        ]
-        self.estimator_: Any = estimator.set_params(**dict.fromkeys(unseeded, self.seed))
+        estimator = seeded(self.estimator, self.seed)
+        self.estimator_: Any = estimator
         last, prefix = estimator, ""
         while isinstance(last, Pipeline):
             last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
@@ -161,7 +185,7 @@ class Classifier(Detector):
         return self
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
-        with self._refusals():
+        with refusals_of(self.estimator):
             return probabilities(self.estimator_, X)
 
 

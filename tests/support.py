@@ -45,6 +45,7 @@ QUICK_OPTIONS = {
     },
     "wv_cnn": {"epochs": 1},
     "cnn_lstm": {"model": {"filters": 4, "units": [8]}, "epochs": 1, "steps": 3},
+    "autoencoder": {"epochs": 2},
     "random_forest": {"n_estimators": 10},
     "gradient_boosting": {"max_iter": 20},
     "mlp": {"max_iter": 10},

@@ -35,7 +35,11 @@ def fit_detector(
     detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, budget: TrainingBudget = TrainingBudget()
 ) -> tuple[Preprocessed, float]:
     """The fitted detector, and the CPU seconds that fitting took."""
-    rows, weight = problem.rows_of(trials, side, to_train=True)
+    detector.check_task(problem.task.name)
+    if detector.clean_only:
+        (rows, weight), budget = _clean_rows(problem, trials, side), replace(budget, attack_skew=0.0)
+    else:
+        rows, weight = problem.rows_of(trials, side, to_train=True)
     is_whole = problem.previous is not None and detector.wants_whole_swarms(problem.task.name)
     if len(rows) and is_whole:
         rows, weight = _whole_windows(problem, side, rows, weight, budget)
@@ -43,7 +47,9 @@ def fit_detector(
         rows, weight = _clients_rows(problem, trials, side, rows, weight, budget)
     y = problem.y[rows].astype(np.intp)
     present = [problem.classes[label] for label in np.unique(y)]
-    if len(present) < 2:
+    if detector.clean_only and not present:
+        raise InputError("the training side has no benign rows")
+    if not detector.clean_only and len(present) < 2:
         found = f"only one class, {present[0]!r}" if present else "no rows"
         raise InputError(f"the training side has {found}; a detector needs both benign and attacked rows")
     X, context = problem.present(rows, side, weight)
@@ -61,6 +67,12 @@ def fit_detector(
     if is_private and isinstance(fitted.detector_, Federated):  # the exact medians would be saved with the model
         fitted.medians_ = dict(zip(fitted.selected_, fitted.detector_.mean_.tolist(), strict=True))
     return fitted, time.process_time() - began
+
+
+def _clean_rows(problem: Problem, trials: Sequence[Trial], side: Mask) -> tuple[Rows, np.ndarray]:
+    """The clean runs in full, so that nothing depends on when their twins are attacked. Each weighs the same."""
+    rows = np.flatnonzero(side & (problem.y == 0) & np.isin(problem.run, [trial.runs[0] for trial in trials]))
+    return rows, 1 / np.bincount(problem.run[rows])[problem.run[rows]]
 
 
 def _clients_rows(

@@ -48,6 +48,10 @@ class Preprocessed(Detector):
     ) -> Self:
         """`texts` gives the meaning of the codes in each text column."""
         self.present_, numbered = np.unique(y, return_inverse=True)
+        if self.detector.clean_only:
+            if self.select:
+                raise InputError("`select` compares classes, and this detector is given clean rows only; leave it out")
+            self.present_ = np.arange(2)
         self.columns_ = list(X.columns)
         self.indicators_ = {
             name: {

@@ -8,11 +8,14 @@ from typing import Any
 from ...core.plugins.loading import FILE_MODULE_PREFIX
 from ..catalogue import BUILT_IN
 from ..detector import Classifier
+from ..one_class import OutlierDetector
 from ..preprocessing.preprocessed import Preprocessed
 
-DETECTORS: dict[str, type] = {"preprocessed": Preprocessed, "classifier": Classifier} | {
-    name: kind for name, kind in BUILT_IN.items() if isinstance(kind, type)
-}
+DETECTORS: dict[str, type] = {
+    "preprocessed": Preprocessed,
+    "classifier": Classifier,
+    "outlier_detector": OutlierDetector,
+} | {name: kind for name, kind in BUILT_IN.items() if isinstance(kind, type)}
 DETECTOR_NAMES = {kind: name for name, kind in DETECTORS.items()}
 NO_PLUGINS = {"sklearn", "_loss", "numpy", "scipy", "torch", "fanetlab", *sys.stdlib_module_names}
 

@@ -54,6 +54,7 @@ def train_epochs(
     schedule: Schedule,
     validation: Examples | None = None,
     augment: Callable[[Examples], Examples] | None = None,
+    loss_of: Callable[[nn.Module, Tensor, Tensor, Tensor], Tensor] = total_loss,
 ) -> Iterator[float]:
     """Yield each epoch's training loss. `augment` may rewrite each batch, and `validation`.
 
@@ -71,7 +72,7 @@ def train_epochs(
                 network.train()
             with low_precision(network):
                 outputs = network(batch.inputs)
-            loss = total_loss(network, outputs, batch.labels, batch.weights / len(batch.labels))
+            loss = loss_of(network, outputs, batch.labels, batch.weights / len(batch.labels))
             optimiser.step(loss)
             losses.append(loss.detach())
         place_prototypes(network, examples.inputs, examples.labels)

@@ -32,7 +32,7 @@ class Preparation:
         self.plugins = read_plugins(scenario.plugins, names)
         catalogue = catalogue_of(self.plugins)
         for spec in experiment.detectors:
-            catalogue.make(spec.type, spec.settings)
+            catalogue.make(spec.type, spec.settings).check_task(experiment.task)
         self.published = {"published": _read_published(Path(experiment.published))} if experiment.published else {}
         self.source = Dataset(experiment.dataset) if experiment.dataset else Plan(scenario, names)
         _, groups, usual = _layout(self.source)

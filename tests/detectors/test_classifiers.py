@@ -1,17 +1,15 @@
-"""Only scikit-learn's classifiers are taken, and only with values that it accepts."""
+"""Only scikit-learn's classifiers and outlier detectors are taken, and only with values that it accepts."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import is_classifier
+from sklearn.base import OutlierMixin, is_classifier
 from sklearn.cluster import KMeans
-from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import OneClassSVM
 from sklearn.utils import all_estimators
 
 from fanetlab.core import InputError
@@ -19,25 +17,26 @@ from fanetlab.detectors import Catalogue, Context, check_detector
 from fanetlab.experiments import train
 
 NO_CLASSIFIERS = [
-    IsolationForest(),
-    IsolationForest,
+    KMeans,
     LinearRegression(),
     KMeans(2),
     GaussianMixture(2),
-    make_pipeline(StandardScaler(), OneClassSVM()),
+    make_pipeline(StandardScaler(), KMeans(2)),
     GridSearchCV(LinearRegression(), {"fit_intercept": [True]}),
 ]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_by_name_every_estimator_is_a_classifier_or_refused():
+def test_by_name_every_estimator_is_a_classifier_an_outlier_detector_or_refused():
     taken = []
     for name, cls in all_estimators():
         try:
             detector = Catalogue().make(f"{cls.__module__}.{name}")
         except InputError:
             continue
-        assert is_classifier(detector.estimator), name
+        assert (
+            isinstance(detector.estimator, OutlierMixin) if detector.clean_only else is_classifier(detector.estimator)
+        ), name
         taken.append(name)
     assert {"SVC", "RidgeClassifier", "KNeighborsClassifier"} <= set(taken)
 

@@ -99,8 +99,8 @@ def accuracy(detector, classes, select=None):
     return np.mean(fitted.predict_proba(*problem.present(rows, test)).argmax(axis=1) == problem.y[rows])
 
 
-def test_the_draws_cover_every_detector():
-    assert {drawn(seed)[0] for seed in range(DRAWS)} == set(BUILT_IN) - {"majority"}
+def test_the_draws_cover_every_detector_that_learns_from_attacks():
+    assert {drawn(seed)[0] for seed in range(DRAWS)} == set(BUILT_IN) - {"majority", "autoencoder"}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
