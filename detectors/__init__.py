@@ -13,6 +13,7 @@ from .methods.fl import Federated
 from .methods.fsfl import FewShotFederated
 from .methods.local import Local
 from .methods.sentinel import Sentinel
+from .methods.watchdog import Watchdog
 from .methods.weighted_vote import WeightedVote
 from .one_class import OneClass, OutlierDetector
 from .saving.model import Model
@@ -34,6 +35,7 @@ __all__ = [
     "OutlierDetector",
     "Sentinel",
     "Swarm",
+    "Watchdog",
     "WeightedVote",
     "check_detector",
     "paired_differences",

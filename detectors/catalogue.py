@@ -28,6 +28,7 @@ from .methods.fl import Federated
 from .methods.fsfl import FewShotFederated
 from .methods.local import Local
 from .methods.sentinel import Sentinel
+from .methods.watchdog import Watchdog
 from .methods.weighted_vote import WeightedVote
 from .networks.registry import MODELS, ModelSpec, split_spec
 from .one_class import OutlierDetector
@@ -45,6 +46,7 @@ BUILT_IN: dict[str, Any] = {
     "wv_cnn": WeightedVote,
     "cnn_lstm": CnnLstm,
     "autoencoder": Autoencoder,
+    "watchdog": Watchdog,
     **BASELINES,
 }
 

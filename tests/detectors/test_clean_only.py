@@ -100,6 +100,8 @@ def test_they_train_on_a_table_without_attacks_and_open_again(tmp_path):
     alarms = predict(Model.load(tmp_path / "model"), mixed)["prediction"] == "attack"
     assert alarms[:50].mean() < 0.2
     assert alarms[50:].all()
+    with pytest.raises(InputError, match="which a table lacks"):
+        train(clean, "watchdog")
 
 
 def test_what_they_cannot_do_is_refused(small_dataset, tmp_path):

@@ -55,7 +55,7 @@ def test_changing_the_test_side_changes_nothing_that_is_learnt(problem, name, sp
     probe = problem.present(np.flatnonzero(test)[:600], test)
     first, second = fit(name, problem, test, **options), fit(name, other, test, **options)
     np.testing.assert_array_equal(first.predict_proba(*probe), second.predict_proba(*probe))
-    assert learnt(first.detector_), "the comparison below would be empty"
+    assert learnt(first.detector_) or name == "watchdog", "the comparison below would be empty"
     np.testing.assert_equal(learnt(first), learnt(second))
     if options:
         assert first.detector_.tuned_ == second.detector_.tuned_

@@ -100,7 +100,7 @@ def accuracy(detector, classes, select=None):
 
 
 def test_the_draws_cover_every_detector_that_learns_from_attacks():
-    assert {drawn(seed)[0] for seed in range(DRAWS)} == set(BUILT_IN) - {"majority", "autoencoder"}
+    assert {drawn(seed)[0] for seed in range(DRAWS)} == set(BUILT_IN) - {"majority", "autoencoder", "watchdog"}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
