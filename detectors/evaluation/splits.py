@@ -1,5 +1,6 @@
 """Dividing rows into training and test sides."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +9,21 @@ import numpy as np
 from ...core import InputError
 from ..tasks.problem import Mask, Problem
 
-SplitKind = Literal["topology", "random", "kfold", "time", "file", "transfer", "retrained"]
+SplitKind = Literal["topology", "holdout", "random", "kfold", "time", "file", "transfer", "retrained"]
 USUAL_FOLDS = 5
+OF_WHOLE_GROUPS = ("topology", "holdout")
+
+
+def drawn_groups(among: Mask, share: float, purpose: str, seed: int) -> Mask:
+    """That share of the groups `among`: at least one, but never all. A hash draws them, alike in any NumPy."""
+    groups = np.flatnonzero(among).tolist()
+    groups.sort(key=lambda group: hashlib.sha256(f"{purpose} {seed} {group}".encode()).digest())
+    return np.isin(np.arange(len(among)), groups[: min(max(round(share * len(groups)), 1), len(groups) - 1)])
+
+
+def calibration_groups(training: Mask, share: float, seed: int) -> Mask:
+    """By group: those of the training side that are not trained on, but set the threshold."""
+    return drawn_groups(training, share, "calibration", seed)
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,11 @@ class Split:
 
     def count(self, groups: int) -> int:
         """How many folds there are, given the number of topologies or of a table's groups."""
+        if self.kind == "holdout" and groups < 2:
+            raise InputError(
+                "the split `holdout` needs at least 2 topologies with different flights (or groups of a table); "
+                "add some, or choose another evaluation.split"
+            )
         if self.kind != "topology":
             return (self.folds or USUAL_FOLDS) if self.kind == "kfold" else 1
         folds = self.folds or max(2, min(USUAL_FOLDS, groups))
@@ -49,10 +68,16 @@ class Split:
         test = self._test_side(problem, fold)
         return problem.trainable & ~test, problem.trainable & test
 
+    def test_groups(self, groups: int, fold: int) -> Mask:
+        """By group, for a split that keeps groups whole."""
+        if self.kind == "holdout":
+            return drawn_groups(np.ones(groups, bool), self.test_share, "test", self.seed)
+        return np.arange(groups) % self.count(groups) == fold if self.kind == "topology" else np.zeros(groups, bool)
+
     def _test_side(self, problem: Problem, fold: int) -> Mask:
         folds = self.count(problem.groups)
-        if self.kind == "topology":
-            return problem.group % folds == fold
+        if self.kind in OF_WHOLE_GROUPS:
+            return np.isin(problem.group, np.flatnonzero(self.test_groups(problem.groups, fold)))
         if self.kind == "time":
             first = min(problem.time[trial.node_rows].min(initial=np.inf) for trial in problem.trials)
             ends = np.zeros(problem.run.max() + 1)

@@ -15,6 +15,7 @@ class Detect(WindowTask):
 
     name = "detect"
     has_swarm_level = True
+    takes_budget = True
 
     def classes(self, attacks: list[str]) -> list[str]:
         return ["none", "attack"]

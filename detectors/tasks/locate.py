@@ -99,10 +99,11 @@ def _problem(task: Task, runs: Runs) -> SuspectProblem:
     run = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     node = np.concatenate(suspects).astype(np.int32)
     group, rows = np.array(runs.groups, np.int32)[run], np.arange(len(run), dtype=np.int32)
-    y, trials = np.concatenate(labels).astype(np.int16), []
+    y, trials, of_run = np.concatenate(labels).astype(np.int16), [], np.split(np.arange(len(run)), np.cumsum(sizes))
     for key in runs.scored():
         pair = (runs.twins[key], key)
-        both = np.flatnonzero(np.isin(run, pair) & np.isin(node, on_duty[key]))
+        both = np.union1d(of_run[pair[0]], of_run[key])
+        both = both[np.isin(node[both], on_duty[key])]
         is_eligible = ~np.isin(node[both], runs.ineligible(key))
         trials.append(
             Trial(
@@ -111,7 +112,7 @@ def _problem(task: Task, runs: Runs) -> SuspectProblem:
                 both[is_eligible],
                 runs=pair,
                 malicious_share=y[both].sum() / max(len(both), 1),
-                clean_rows=np.flatnonzero(run == pair[0]),
+                clean_rows=of_run[pair[0]],
                 ineligible_rows=both[~is_eligible],
             )
         )

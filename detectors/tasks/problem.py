@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...collectors import Dataset
 from ...core import InputError, Plugin
 from ..context import Context, Outages, Past, Rows
+from .run_truth import RunTruth
 
 Mask = NDArray[np.bool_]
 UNSCORED = -1
@@ -25,6 +26,8 @@ class Task(ABC):
     needs_pooled_training: ClassVar[bool] = False
     """Whether one model must see every attack."""
     has_swarm_level: ClassVar[bool] = False
+    takes_budget: ClassVar[bool] = False
+    """Whether the swarm's answer is just an alarm, for which a threshold can be set."""
     trusts_attackers: ClassVar[bool] = False
     """Whether attackers report their true counters by the nature of the question."""
 
@@ -119,6 +122,8 @@ class Problem:
     """Under `over_swarm`: whether a row's node had a path to the ground station."""
     links: Callable[[int], pd.DataFrame] = field(default=lambda run: pd.DataFrame(columns=["node", "time"]))
     outages: Outages = field(default_factory=dict)
+    truths: list[RunTruth] = field(default_factory=list)
+    """By run key, if rows are windows of flights."""
     is_attacker: Mask | None = None
     """Where rows are nodes' windows: whether the node attacks in that window."""
 

@@ -50,7 +50,8 @@ class Runs:
         first = {n: min(m for m in joined.subset(n) if not isinstance(m, str)) for n in set(numbers)}
         firsts = sorted(set(first.values()))
         self.topologies = [topology for _, topology in firsts]
-        self.groups = [firsts.index(first[number]) for number in numbers]
+        group_of = {number: group for group, number in enumerate(firsts)}
+        self.groups = [group_of[first[number]] for number in numbers]
         self.fingerprints = [{str(m) for m in joined.subset(n) if isinstance(m, str)} for n in firsts]
 
     def scored(self) -> list[int]:

@@ -13,6 +13,7 @@ from ...collectors import Dataset
 from ...collectors.measuring.labels import UNSCORED_PHASES
 from ...core import InputError, Plugin
 from .problem import UNSCORED, Problem, Task, Trial
+from .run_truth import truth_of
 from .runs import Runs
 
 NO_ROW = -1
@@ -55,7 +56,8 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     y, node, time = np.empty(len(X), np.int16), np.empty(len(X), np.int32), np.empty(len(X))
     previous, draw = np.empty(len(X), np.int32), np.empty(len(X), np.int32)
     is_attacker = np.empty(len(X), bool)
-    connected, warmups, outages = np.ones(len(X), bool), [], {}
+    connected, outages = np.ones(len(X), bool), {}
+    truths = [truth_of(runs, key) for key in range(len(sizes))]
 
     for key, (run, span) in enumerate(zip(runs.records, spans, strict=True)):
         table = runs.part("windows", key)
@@ -76,7 +78,6 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         y[span][runs.paused(key)[window]] = UNSCORED
         is_attacker[span] = (y[span] > 0) & table["is_attacker"].to_numpy()
         draw[span] = window * len(runs.topologies) + runs.groups[key]
-        warmups.append(time[span][_is_in(table["phase"], ["warmup"])].max(initial=0))
         if over_swarm:
             hops = runs.part("reach", runs.twins[key])["hops"].to_numpy()
             connected[span] = np.isfinite(hops[window * nodes + node[span]])
@@ -103,7 +104,7 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
                 rows[is_compared],
                 rows[node[rows] == 0] if task.has_swarm_level else None,
                 (runs.twins[key], key),
-                start if start >= warmups[key] else None,
+                start if start >= truths[key].warmup_s else None,
                 float(time[own.start]),
                 clean_rows=clean,
                 ineligible_rows=rows[~is_compared],
@@ -130,11 +131,12 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         run_names=runs.names,
         topologies=runs.topologies,
         fingerprints=runs.fingerprints,
-        clients=[_clients(runs, n, node[(group == n) & (y != UNSCORED)], task) for n in range(len(runs.topologies))],
+        clients=_clients(runs, [np.unique(node[span][y[span] != UNSCORED]) for span in spans], task),
         federation=max(runs.scenarios[key].uavs for key in runs.twins),
         connected=connected if over_swarm else None,
         links=runs.links,
         outages=outages,
+        truths=truths,
         is_attacker=is_attacker,
     )
 
@@ -144,7 +146,10 @@ def _is_in(column: Any, values: Sequence[str]) -> NDArray[np.bool_]:
     return compute.is_in(column, pa.array(values)).to_numpy()
 
 
-def _clients(runs: Runs, group: int, reporting: NDArray[np.int32], task: WindowTask) -> NDArray[np.int32]:
-    """The `reporting` UAVs that no run of the group leaves out, so that every cell has the same federation."""
-    left_out = [node for key, own in enumerate(runs.groups) if own == group for node in task.left_out(runs, key)]
-    return runs.client_keys(group, np.setdiff1d(reporting, [0, *left_out]))
+def _clients(runs: Runs, reporting: list[NDArray[np.int32]], task: WindowTask) -> list[NDArray[np.int32]]:
+    """By group: the UAVs that report in a run and that none leaves out, so that every cell has the same federation."""
+    seen, left_out = [set[int]() for _ in runs.topologies], [{0} for _ in runs.topologies]
+    for key, group in enumerate(runs.groups):
+        seen[group].update(reporting[key].tolist())
+        left_out[group].update(task.left_out(runs, key))
+    return [runs.client_keys(group, np.array(sorted(own - left_out[group]))) for group, own in enumerate(seen)]
