@@ -19,7 +19,11 @@ RATES = (
     "attack_success_rate",
     "robust_accuracy",
 )
-"""Metrics that lie between 0 and 1."""
+"""Metrics that lie between 0 and 1, of those that are means over topologies."""
+COUNTS = ("harmful_runs", "harmless_runs")
+"""Pooled metrics that are sums."""
+OF_CLEAN_RUNS = ("false_incidents_per_hour", "accused_in_clean_runs")
+NAMING_AT_S = (30, 60, 120)
 
 
 def confusion(y: NDArray[Any], predicted: NDArray[Any], weight: NDArray[Any] | None, classes: int) -> NDArray[Any]:

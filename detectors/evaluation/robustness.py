@@ -20,7 +20,7 @@ from ..sampling import spread
 from ..tasks.problem import Mask, Problem, Trial
 from ..threads import one_thread
 from ..training.neural import Neural, moments, scaler_from
-from .scoring import Score
+from .score import Score
 
 TRAINING_ROWS = 20_000
 KEY_FEATURES = 10

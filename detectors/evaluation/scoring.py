@@ -2,42 +2,24 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..alarms import AlarmRule
 from ..context import Rows
 from ..detector import Detector, Probabilities
 from ..metrics import alarm_metrics, confusion, pr_auc
 from ..tasks.problem import UNSCORED, Mask, Problem, Trial
+from .over_time import ACCUSED_ABOVE, Catch, alarm_shares, as_scores, attacked_after_warmup, catch_of, naming_shares
+from .score import Score
+from .swarm_scores import Beliefs, SwarmWindows, clean_runs, mean_answer, rows_of_runs
 
 SCORE_BINS = 200
-
-
-@dataclass(frozen=True)
-class Score:
-    """One metric on one topology."""
-
-    level: str
-    keys: dict[str, Any]
-    """What else it is a score of: the cell, and perhaps an adversary or a test setting."""
-    topology: Any
-    metric: str
-    value: float
-    chances: float = 0
-    """How many independent chances the detector had to err, which bounds the interval of a perfect score."""
-
-    def under(self, **keys: Any) -> Self:
-        return replace(self, keys=self.keys | keys)
-
-    def as_row(self) -> dict[str, Any]:
-        return {"level": self.level, **self.keys} | {
-            name: getattr(self, name) for name in ("topology", "metric", "value", "chances")
-        }
 
 
 class Tally(NamedTuple):
@@ -54,6 +36,8 @@ class Scores:
     tallies: dict[str, Tally] = field(default_factory=dict)
     """By level."""
     microseconds_per_row: float = 0.0
+    catches: list[Catch] = field(default_factory=list)
+    """Of each attacked run, if there was a rule for alarms."""
 
     def table(self) -> pd.DataFrame:
         return pd.DataFrame([score.as_row() for score in self.records])
@@ -67,44 +51,110 @@ def fuse(problem: Problem, rows: Rows, answer: Probabilities) -> Probabilities:
     return sums / np.maximum(np.bincount(moment, arrives), 1)[:, None]
 
 
-def score_detector(detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask) -> Scores:
-    """Metrics for each trial with rows on `side`, averaged over the detector's members."""
-    trials = [trial for trial in trials if side[trial.node_rows].any()]
-    scores = Scores()
-    if not trials:
+def score_detector(
+    detector: Detector, problem: Problem, trials: Sequence[Trial], side: Mask, rule: AlarmRule | None = None
+) -> Scores:
+    """Metrics for each trial with rows on `side`, averaged over the detector's members.
+
+    With a `rule`, for which `side` must hold whole runs, the swarm's verdicts are its alarms.
+    """
+    clean = clean_runs(problem, trials, side) if rule else {}
+    trials, scores = [trial for trial in trials if side[trial.node_rows].any()], Scores()
+    if not trials and not clean:
         return scores
-    rows = np.flatnonzero(side & (problem.y != UNSCORED) & np.isin(problem.run, [r for t in trials for r in t.runs]))
+    rows = rows_of_runs(problem, [*clean, *(run for trial in trials for run in trial.runs)])
+    if not rule:  # alarms go on through pauses, and remember the warm-up
+        rows = rows[side[rows] & (problem.y[rows] != UNSCORED)]
     position = np.zeros(len(side), np.int32)
     position[rows] = np.arange(len(rows))
-    by_trial = [_TrialScores(problem, trial, "node", trial.node_rows, side, position) for trial in trials]
-    by_trial += [
-        _TrialScores(problem, t, "swarm", t.swarm_rows, side, problem.moment)
-        for t in trials
-        if t.swarm_rows is not None
+    by_node = [_TrialScores(problem, trial, "node", trial.node_rows, side, position) for trial in trials]
+    by_swarm = [] if rule else _at_swarm_level(problem, trials, side)
+    X, context = problem.present(rows, side)
+
+    def scored_members() -> Iterator[Probabilities]:
+        answers = detector.predict_members(X, context)
+        while True:
+            began = time.process_time()
+            if (answer := next(answers, None)) is None:
+                return
+            scores.microseconds_per_row = (time.process_time() - began) / len(rows) * 1e6
+            for level, values in ((by_node, answer), (by_swarm, fuse(problem, rows, answer) if by_swarm else answer)):
+                verdicts = values.argmax(axis=1), 1 - values[:, 0].astype(float)
+                for scored in level:
+                    scored.add(*verdicts)
+            yield answer
+
+    beliefs = 1 - mean_answer(scored_members())[:, 0]
+    _collect(scores, [*by_node, *by_swarm])
+    if rule:
+        windows = SwarmWindows(problem)
+        score_alarms(scores, windows, trials, clean, side, windows.scores(rows, beliefs, rule.smoothing), rule)
+        judged = np.flatnonzero(np.isin(context.run, [*clean, *(t.runs[1] for t in _harmful(problem, trials))]))
+        if (suspicion := detector.suspicion(X.iloc[judged], context.take(judged))) is not None:
+            score_naming(scores, problem, trials, clean, rows[judged], suspicion)
+    return scores
+
+
+def score_verdicts(
+    scores: Scores, problem: Problem, trials: Sequence[Trial], side: Mask, swarm: Beliefs, alarm: Mask
+) -> None:
+    """Add the metrics of single windows at swarm level. `swarm` and `alarm` are by moment."""
+    by_swarm = _at_swarm_level(problem, trials, side)
+    for scored in by_swarm:
+        scored.add(alarm, swarm)
+    _collect(scores, by_swarm)
+
+
+def score_alarms(
+    scores: Scores,
+    windows: SwarmWindows,
+    trials: Sequence[Trial],
+    clean: Mapping[int, Trial],
+    side: Mask,
+    swarm: Beliefs,
+    rule: AlarmRule,
+) -> None:
+    """Add all metrics that follow from `swarm`, the smoothed score by moment."""
+    problem, alarm = windows.problem, swarm > rule.threshold
+    attacked = attacked_after_warmup(problem, trials)
+    score_verdicts(scores, problem, trials, side, swarm, alarm)
+    scores.records += as_scores(problem, list(alarm_shares(windows, swarm, alarm, attacked, clean)))
+    scores.catches += [catch_of(windows, alarm, trial) for trial in attacked]
+
+
+def score_naming(
+    scores: Scores,
+    problem: Problem,
+    trials: Sequence[Trial],
+    clean: Mapping[int, Trial],
+    rows: Rows,
+    suspicion: Beliefs,
+) -> None:
+    """Add the metrics of naming attackers. `suspicion` is of `rows`, which cover the clean and harmful runs."""
+    accused = np.zeros(len(problem.y), bool)
+    accused[rows] = suspicion > ACCUSED_ABOVE
+    scores.records += as_scores(problem, list(naming_shares(problem, accused, _harmful(problem, trials), clean)))
+
+
+def _harmful(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in attacked_after_warmup(problem, trials) if problem.truths[trial.runs[1]].is_harmful]
+
+
+def _at_swarm_level(problem: Problem, trials: Sequence[Trial], side: Mask) -> list["_TrialScores"]:
+    return [
+        _TrialScores(problem, trial, "swarm", trial.swarm_rows, side, problem.moment)
+        for trial in trials
+        if trial.swarm_rows is not None
     ]
 
-    members, answers = 0, detector.predict_members(*problem.present(rows, side))
-    while True:
-        began = time.process_time()
-        if (answer := next(answers, None)) is None:
-            break
-        members, scores.microseconds_per_row = members + 1, (time.process_time() - began) / len(rows) * 1e6
-        by_level = {
-            "node": answer,
-            "swarm": fuse(problem, rows, answer) if len(by_trial) > len(trials) else answer,
-        }
-        verdicts = {
-            level: (values.argmax(axis=1), 1 - values[:, 0].astype(float)) for level, values in by_level.items()
-        }
-        for scored in by_trial:
-            scored.add(*verdicts[scored.level])
+
+def _collect(scores: Scores, by_trial: Sequence["_TrialScores"]) -> None:
     for scored in by_trial:
         scores.records += scored.records()
         confusions, histograms = scores.tallies.get(scored.level, (0, 0))
         scores.tallies[scored.level] = Tally(
-            confusions + scored.confusion / members, histograms + scored.histograms / members
+            confusions + scored.confusion / scored.members, histograms + scored.histograms / scored.members
         )
-    return scores
 
 
 class _TrialScores:
@@ -119,7 +169,7 @@ class _TrialScores:
         self.clean_index = index[self.clean_rows]
         self.metrics: dict[str, list[float]] = defaultdict(list)
         self.confusion = np.zeros((len(problem.classes),) * 2)
-        self.histograms = np.zeros((2, SCORE_BINS))
+        self.histograms, self.members = np.zeros((2, SCORE_BINS)), 0
         # Under a random split, most of an attack's first windows are on the other side.
         self.sees_start = trial.start_s is not None and bool(side[trial.node_rows].all())
 
@@ -128,7 +178,8 @@ class _TrialScores:
         predicted, score, is_attack = predicted[self.index], score[self.index], self.y > 0
         matrix = confusion(self.y, predicted, self.weight, len(self.problem.classes))
         self.confusion += matrix
-        bins = np.clip((score * SCORE_BINS).astype(np.intp), 0, SCORE_BINS - 1) + SCORE_BINS * is_attack
+        self.members += 1
+        bins = np.clip(score * SCORE_BINS, 0, SCORE_BINS - 1).astype(np.intp) + SCORE_BINS * is_attack
         self.histograms += np.bincount(bins, self.weight, 2 * SCORE_BINS).reshape(2, SCORE_BINS)
         metrics = alarm_metrics(matrix)
         if "accuracy" in metrics:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..metrics import RATES
+from .pooling import pooled
 
 LEADING = ["detector", "task", "level", "split", "attack", "attacker_ratio", "metric"]
 REPEATS = ["topology", "seed", "fold"]
@@ -16,7 +17,7 @@ RULE_OF_THREE = -np.log(0.05)
 
 
 def _keys(scores: pd.DataFrame) -> list[str]:
-    return [column for column in scores.columns if column not in (*REPEATS, "value", "chances")]
+    return [column for column in scores.columns if column not in (*REPEATS, "value", "chances", "weight")]
 
 
 def per_topology(scores: pd.DataFrame) -> pd.DataFrame:
@@ -47,6 +48,19 @@ def _with_intervals(values: pd.DataFrame) -> pd.DataFrame:
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     """The rows of `results.csv`."""
+    if "weight" in scores:
+        is_pooled = scores["weight"].notna()
+        shares = pooled(scores.loc[is_pooled], _keys(scores))
+        shares.loc[shares["topologies"] < LEAST_TOPOLOGIES, ["ci_low", "ci_high"]] = np.nan
+        table = pd.concat([shares, _means(scores.loc[~is_pooled])], ignore_index=True)
+    else:
+        table = _means(scores)
+    table["topologies"] = table["topologies"].where(table["level"] != "model").astype("Int64")
+    first = [*LEADING, "value", "ci_low", "ci_high"]
+    return table.loc[:, [*first, *(column for column in table.columns if column not in first)]]
+
+
+def _means(scores: pd.DataFrame) -> pd.DataFrame:
     table = _with_intervals(per_topology(scores))
     is_rate, has_interval = table["metric"].isin(RATES), table["ci_low"].notna()
     # Topologies that all agree on "never" have no spread, but they do not prove it.
@@ -54,9 +68,7 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     table["ci_high"] = np.fmax(table["ci_high"], unseen)
     table["ci_low"] = np.maximum(np.fmin(table["ci_low"], (1 - unseen).where(is_rate)), 0)
     table["ci_high"] = table["ci_high"].where(~is_rate, table["ci_high"].clip(upper=1))
-    table["topologies"] = table["topologies"].where(table["level"] != "model").astype("Int64")
-    first = [*LEADING, "value", "ci_low", "ci_high"]
-    return table.loc[:, [*first, *(column for column in table.columns if column not in first)]]
+    return table
 
 
 def paired_differences(
