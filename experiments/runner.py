@@ -114,7 +114,7 @@ def _scores(fits: Sequence[Fit], outcomes: Sequence[Outcome], dataset: Dataset) 
         keys = {
             "detector": fit.spec.name,
             "task": fit.task,
-            "split": fit.split,
+            "split": fit.split_label,
             "train_on": fit.evaluation.train_on,
         }
         keys |= {"engine": dataset.engine, "dataset": dataset.identity}
@@ -140,5 +140,5 @@ def _record(
         "plugins": [plugin_name(plugin) for plugin in experiment.plugins],
         "dataset": os.path.relpath(dataset.folder.resolve(), folder.resolve()),
         "versions": versions(),
-        "fits": [{"key": f.key, "detector": f.spec.name, "split": f.split, "scope": f.scope} for f in fits],
+        "fits": [{"key": f.key, "detector": f.spec.name, "split": f.split_label, "scope": f.scope} for f in fits],
     }

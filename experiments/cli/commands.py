@@ -146,9 +146,16 @@ def evaluate(
 
 
 @app.command()
-def predict(model: ModelFolder, dataset: DatasetFolder, output: File, plugins: Plugins = None) -> None:
+def predict(
+    model: ModelFolder,
+    dataset: DatasetFolder,
+    output: File,
+    reported: Annotated[bool, typer.Option(help="Use the rows as reported, with the attackers' lies.")] = False,
+    plugins: Plugins = None,
+) -> None:
     """Write a saved model's score for each row of a dataset."""
-    print(f"Wrote {len(api.predict(model, dataset, output, plugins=plugins or ())):,} rows to {output}")
+    table = api.predict(model, dataset, output, reported=reported, plugins=plugins or ())
+    print(f"Wrote {len(table):,} rows to {output}")
 
 
 @app.command()

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..reporting.overview import SPLITS_IN_WORDS, cell_text, overview
+from ..reporting.overview import SPLITS_IN_WORDS, budget_overview, cell_text, overview
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,9 @@ def show_facts(facts: Mapping[str, str]) -> None:
 
 
 def show_results(results: pd.DataFrame) -> None:
-    """One table per split: the main metrics over all cells, and accuracy by attack."""
+    """One table per split: the main metrics over all cells, and accuracy by attack. Scores at a budget lead."""
+    for split, (overall, by_attack) in budget_overview(results).items():
+        show(overall.head(MOST_ROWS), f"At the budget, {SPLITS_IN_WORDS.get(split, split)}")
+        show(by_attack.head(MOST_ROWS), "Caught in time, by attack")
     for split, table in overview(results).items():
         show(table.head(MOST_ROWS), f"Task {results['task'].iloc[0]}, {SPLITS_IN_WORDS.get(split, split)}")

@@ -43,6 +43,8 @@ class DetectorSpec(Entry):
     """A feature selector to put in front of it."""
     keep: Annotated[float, Field(gt=0), OrPercent] = 0.4
     """How many features that keeps, or below 1 their share."""
+    unseen_attacks: bool = False
+    """Also score each attack with a model that trained on no attack of its type, as the split `unseen_attack`."""
 
     @classmethod
     def _completed(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -75,13 +77,19 @@ class Evaluation(Section):
     """How detectors are trained and scored."""
 
     split: Annotated[
-        tuple[Annotated[Literal["topology", "random", "kfold", "time", "file"], AnyCase], ...], OneOrMany
+        tuple[Annotated[Literal["topology", "holdout", "random", "kfold", "time", "file"], AnyCase], ...], OneOrMany
     ] = ()
     """One or more. Default: `topology`; for a table, `file` or else `random` if it has no groups."""
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     """For `topology` and `kfold`. Default: 5, or one per topology if there are fewer."""
     test_share: Annotated[float, Field(gt=0, lt=1), OrPercent] = 0.2
-    """For `random` and `time`."""
+    """For `holdout`, which tests once on this share of the topologies, and for `random` and `time`."""
+    budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """False incidents per hour, for the task `detect`. Each detector's threshold is set for that many."""
+    calibration_share: Annotated[float, Field(gt=0, lt=1), OrPercent] = 0.25
+    """With `budget`: the share of training topologies that is held out. Its clean runs set the threshold."""
+    smoothing: Annotated[int, Field(ge=1, le=1000)] = 3
+    """With `budget`: the swarm's score is its mean over this many windows, up to the present one."""
     train_on: Annotated[Literal["pooled", "per_attack", "per_cell"], AnyCase] = "pooled"
     """One model for all cells, one per attack, or one per attack and ratio."""
     clients: Clients = None
@@ -138,6 +146,17 @@ class Experiment(Section):
             raise ValueError(f"the task `{self.task}` needs `train_on: pooled`, as a model must see every attack")
         if self.evaluation.train_on != "pooled" and self.evaluation.attack_skew:
             raise ValueError("attack_skew needs `train_on: pooled`, as it deals several attacks out to the clients")
+        if self.evaluation.budget and not _tasks().task_named(self.task).takes_budget:
+            raise ValueError(
+                f"evaluation.budget counts the swarm's alarms, so it needs the task `detect`, not `{self.task}`"
+            )
+        if self.evaluation.budget and (cuts := sorted(set(self.evaluation.split) - {"topology", "holdout"})):
+            raise ValueError(
+                f"evaluation.budget counts incidents in whole runs, which the split `{cuts[0]}` does not give; "
+                "use `holdout` or `topology`"
+            )
+        if self.evaluation.train_on != "pooled" and any(spec.unseen_attacks for spec in self.detectors):
+            raise ValueError("unseen_attacks needs `train_on: pooled`, as its models train on all other attacks")
         if any(spec.name == "majority" != spec.type for spec in self.detectors):
             raise ValueError("detectors: the name 'majority' is kept for the score of knowing nothing")
         for label, count in Counter(self.labels).items():
@@ -150,7 +169,7 @@ class Experiment(Section):
         types = Counter(spec.type for spec in self.detectors if not spec.name)
 
         def label(spec: DetectorSpec) -> str:
-            options = spec.model_dump(exclude={"type"}, exclude_defaults=True)
+            options = spec.model_dump(exclude={"type", "unseen_attacks"}, exclude_defaults=True)
             if spec.name or types[spec.type] == 1 or not options:
                 return spec.name or spec.type
             return f"{spec.type}({', '.join(f'{key}={value}' for key, value in options.items())})"

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...collectors import Dataset
@@ -16,11 +17,13 @@ from ...core import InputError, PluginsLike, read_plugins, source_digest
 from ...core.errors import NeedsOption
 from ...core.tables.cell_types import decimal_mark, typed
 from ...core.tables.reading import read_cells
-from ...detectors.evaluation.splits import Split, SplitKind
+from ...detectors.alarms import allowed_incidents
+from ...detectors.evaluation.splits import Split, SplitKind, calibration_groups
+from ...detectors.tasks.run_truth import clean_truth
 from ...detectors.tasks.runs import Runs
 from ...topologies import Plan, load_scenario
 from .experiment import Experiment
-from .fits import Fit, catalogue_of, scopes_of
+from .fits import NO_BUDGET_FOR_TABLES, Fit, catalogue_of, scopes_of
 
 
 class Preparation:
@@ -41,12 +44,40 @@ class Preparation:
         """By `transfer` or `retrained`, then by name: the datasets of `test_on` to score on and to retrain on."""
         for split in self.splits:
             Split(split, experiment.evaluation.folds).count(groups)
+        if experiment.evaluation.budget:
+            self._check_budget(experiment.evaluation.budget)
+        self.withheld = self._withheld() if any(spec.unseen_attacks for spec in experiment.detectors) else {}
+        """By attack: those that a model must not train on, for that one to be new to it."""
+
+    @property
+    def _is_imported(self) -> bool:
+        return isinstance(self.source, Dataset) and self.source.is_imported
+
+    def _check_budget(self, budget: float) -> None:
+        if self._is_imported:
+            raise InputError(NO_BUDGET_FOR_TABLES)
+        evaluation, hours = self.experiment.evaluation, _clean_hours(self.source)
+        for kind in (*self.splits, *(("transfer",) if self.others else ())):
+            split = Split(kind, evaluation.folds, evaluation.test_share, evaluation.seed)
+            for fold in range(split.count(len(hours))):
+                training = ~split.test_groups(len(hours), fold)
+                held = calibration_groups(training, evaluation.calibration_share, evaluation.seed)
+                allowed_incidents(budget, float(hours[held].sum()))
+
+    def _withheld(self) -> dict[str, tuple[str, ...]]:
+        if self._is_imported or not self.splits:
+            raise InputError("unseen_attacks needs simulated data, and with `test_on` an evaluation.split too")
+        types = {attack.name: {part.type for part in attack.parts} for attack in self.source.scenario.attacks}
+        alike = {name: tuple(other for other in types if types[other] & own) for name, own in types.items()}
+        if alone := [name for name in alike if len(alike[name]) == len(types)]:
+            raise InputError(f"unseen_attacks: without {alone[0]} and its like, there is no attack left to train on")
+        return alike
 
     def _plan_others(self, plugins: PluginsLike) -> dict[str, dict[str, Plan]]:
         experiment = self.experiment
         if not experiment.test_on:
             return {}
-        if experiment.evaluation.train_on != "pooled" or (isinstance(self.source, Dataset) and self.source.is_imported):
+        if experiment.evaluation.train_on != "pooled" or self._is_imported:
             raise InputError("test_on needs simulated data and `train_on: pooled`")
         base = self.source.scenario
         if isinstance(self.source, Dataset):  # what a dataset says of plug-ins is never acted on
@@ -89,7 +120,20 @@ class Preparation:
                     models / _file_name(label) / _file_name("-".join(map(str, scope.values()))) if is_kept else None
                 )
                 fits.append(Fit(*common, split, fold, repeat, scope, folder, {n: t.folder for n, t in tests.items()}))
+            if given.unseen_attacks and split == splits[0]:
+                flown = sorted(self.withheld.keys() & {cell["attack"] for cell in cells})
+                for fold, repeat, attack in itertools.product(range(folds), range(evaluation.seeds), flown):
+                    fits.append(Fit(*common, split, fold, repeat, {"attack": attack}, withheld=self.withheld[attack]))
         return fits
+
+
+def _clean_hours(source: Dataset | Plan) -> np.ndarray:
+    """By group. Before the flights exist, each topology is taken to be one."""
+    if isinstance(source, Plan):
+        return np.sum([[clean_truth(own).hours for own in variant.by_topology] for variant in source.variants], axis=0)
+    runs = Runs([source], attackers_lie=False)
+    clean = sorted(set(runs.twins))
+    return np.bincount([runs.groups[key] for key in clean], [clean_truth(runs.scenarios[key]).hours for key in clean])
 
 
 def _identity(dataset: Dataset) -> str:

@@ -13,8 +13,11 @@ from ...collectors.dataset.export import OutputFile
 from ...collectors.dataset.same_columns import collectors_in
 from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...detectors import Detector, Model, summarise
+from ...detectors.context import Context
 from ...detectors.detector import Majority
+from ...detectors.evaluation.over_time import ACCUSED_ABOVE
 from ...detectors.evaluation.scoring import score_detector
+from ...detectors.evaluation.swarm_scores import SwarmWindows, mean_answer
 from ...detectors.saving.model import check_model_folder, write_model
 from ...topologies import Plan, Scenario
 from ..jobs.console import say
@@ -42,6 +45,7 @@ def train(
     `detector` is a name, a mapping with `type` and options, a `Detector`, or a scikit-learn classifier.
     `also` are further simulated datasets to train on.
     `evaluation` holds keys of an experiment's section of that name, such as `clients` or `seed`.
+    With a `budget`, a share of the topologies is not trained on, and sets the threshold that is saved with the model.
     """
     plugins = read_plugins(plugins)
     catalogue = catalogue_of(plugins)
@@ -51,6 +55,8 @@ def train(
         detector = name
     settings = Experiment.parse({"task": task, "detectors": detector, "evaluation": evaluation})
     spec: DetectorSpec = settings.detectors[0]
+    if spec.unseen_attacks:
+        raise InputError("unseen_attacks trains and scores several models, so it belongs in an experiment for `run`")
     catalogue.make(spec.type, spec.settings)
     if output:
         check_model_folder(Path(output))
@@ -120,11 +126,14 @@ def score_model(
     if (majority := model.card.majority if dataset.is_imported else model.card.majority or 0) is not None:
         chance = contestants["majority"] = Majority()
         chance.answer_ = np.eye(len(problem.classes))[majority]
+    rule = None if dataset.is_imported else model.card.alarm
+    # Like any constant score, that of `majority` gets a threshold that it never passes.
+    rules = {"majority": rule and rule.model_copy(update={"threshold": 1.0}), model.card.detector: rule}
     keys = {"task": problem.task.name, "split": "seen" if include_seen else "unseen"}
     return pd.DataFrame(
         {"detector": label} | keys | score.as_row() | {"engine": dataset.engine, "dataset": dataset.identity}
         for label, contestant in contestants.items()
-        for score in score_detector(contestant, problem, problem.trials, side).records
+        for score in score_detector(contestant, problem, problem.trials, side, rules[label]).records
     )
 
 
@@ -133,26 +142,48 @@ def predict(
     dataset: DatasetLike,
     output: str | Path | None = None,
     *,
+    reported: bool = False,
     plugins: PluginsLike = (),
 ) -> pd.DataFrame:
-    """The model's `score` (its belief in an attack) and `prediction` for each row as it was recorded.
+    """The model's `score` (its belief in an attack) and `prediction` for each row.
 
+    A model with a threshold adds `swarm_score` and `alarm`. One that names attackers adds its `suspicion` of the row's
+    node, whether that is `accused`, and if so the `reason`.
+    Rows are as they were recorded, or with `reported` as the nodes report them, the attackers' lies included.
     The result is also written to `output`, a `.csv` or `.parquet` file.
     """
     model, dataset, file = open_model(model, plugins), Dataset.of(dataset), OutputFile(output) if output else None
-    problem, detector = problem_for_model(model, dataset, Evaluation(attackers_lie=False))
-    names = np.array(problem.run_names)
-    rows = np.argsort(names.argsort().argsort()[problem.run], kind="stable")
-    answer = detector.predict_proba(*problem.present(rows, np.ones(len(rows), bool)))
+    rule = None if dataset.is_imported else model.card.alarm
+    evaluation = Evaluation(attackers_lie=reported, over_swarm=bool(rule and model.card.evaluation.get("over_swarm")))
+    problem, detector = problem_for_model(model, dataset, evaluation, read_plugins(plugins))
+    rows = np.arange(len(problem.y))
+    X, context = problem.present(rows, np.ones(len(rows), bool))
+    # A threshold was set on the mean of the members, to the last digit.
+    answer = mean_answer(detector.predict_members(X, context)) if rule else detector.predict_proba(X, context)
     table = problem.describe(rows).assign(
         score=1 - answer[:, 0],
         prediction=pd.Categorical.from_codes(answer.argmax(axis=1), pd.Index(problem.classes)),
     )
     if len(model.card.classes) > 2:
         table[[f"p_{name}" for name in model.card.classes]] = answer[:, : len(model.card.classes)]
+    if rule:
+        table["swarm_score"] = SwarmWindows(problem).scores(rows, 1 - answer[:, 0], rule.smoothing)[problem.moment]
+        table["alarm"] = table["swarm_score"] > rule.threshold
+    table = table.assign(**_accusations(detector, X, context))
+    by_name = np.argsort(np.array(problem.run_names).argsort().argsort()[problem.run], kind="stable")
+    table = table.iloc[by_name].reset_index(drop=True)
     if file:
         file.write([table])
     return table
+
+
+def _accusations(detector: Detector, X: pd.DataFrame, context: Context) -> dict[str, Any]:
+    if (suspicion := detector.suspicion(X, context)) is None:
+        return {}
+    accused, reasons = (suspicion > ACCUSED_ABOVE) & (context.node > 0), np.full(len(X), "", object)
+    if accused.any():
+        reasons[accused] = detector.reasons(X, context, np.flatnonzero(accused))
+    return {"suspicion": suspicion, "accused": accused, "reason": reasons}
 
 
 def open_model(model: ModelLike, plugins: PluginsLike = ()) -> Model:

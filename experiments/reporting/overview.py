@@ -14,6 +14,14 @@ HEADLINE = {
     "false_positive_rate": "false pos.",
     "f1": "f1",
 }
+AT_THE_BUDGET = {
+    "false_incidents_per_hour": "false incidents/h",
+    "caught_in_time": "caught in time",
+    "harmful_runs": "harmful runs",
+    "caught_in_time_harmless": "harmless caught",
+    "roc_auc": "ROC-AUC",
+    "naming_f1": "naming F1",
+}
 NOT_SWEPT = (
     *(
         "detector",
@@ -31,6 +39,8 @@ NOT_SWEPT = (
 )
 SPLITS_IN_WORDS = {
     "topology": "on unseen topologies",
+    "holdout": "on held-out topologies",
+    "unseen_attack": "on attacks that the model never trained on",
     "unseen": "on unseen data",
     "seen": "on data that the model may have trained on",
     "random": "on a random share of the rows",
@@ -54,18 +64,53 @@ def swept_columns(results: pd.DataFrame) -> list[str]:
     return [column for column in results.columns if column not in NOT_SWEPT]
 
 
+def _keyed(rows: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The rows with text in `keys` and in the swept columns that they use, and the names of all those."""
+    keys = [*keys, *(name for name in swept_columns(rows) if rows[name].notna().any())]
+    return rows.assign(**{key: rows[key].astype(object).fillna("").astype(str) for key in keys}), keys
+
+
+def _intervals(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
+    known = rows.dropna(subset="ci_low").set_index(keys)
+    return known["ci_low"].map("{:.2f}".format).astype(str) + "-" + known["ci_high"].map("{:.2f}".format).astype(str)
+
+
+def budget_overview(results: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
+    """By split: each detector's scores at the budget, and what it caught in time by attack. Empty without a budget."""
+    tables = {}
+    shown = results.loc[results["metric"].isin(list(AT_THE_BUDGET)) & results["attacker_ratio"].isna()]
+    for split, rows in shown.groupby("split", sort=False):
+        rows, keys = _keyed(rows, ["detector"])
+        overall = rows.loc[rows["attack"] == "all"]
+        values = overall.pivot_table("value", keys, "metric", sort=False)
+        table = values.loc[:, []]
+        for metric in (metric for metric in AT_THE_BUDGET if metric in values):
+            table[AT_THE_BUDGET[metric]] = values[metric].map(_whole) if metric == "harmful_runs" else values[metric]
+            words = _intervals(overall.loc[overall["metric"] == metric], keys)
+            if len(words) and metric in ("false_incidents_per_hour", "caught_in_time"):
+                table[f"{AT_THE_BUDGET[metric].split()[0]}, 95%"] = words
+        own, index = rows.loc[rows["attack"] != "all"], ["attack", *keys[1:]]
+        counts = own.loc[own["metric"] == "harmful_runs"].groupby(index)["value"].first().map(_whole)
+        caught = own.loc[own["metric"] == "caught_in_time"].pivot_table("value", index, "detector", sort=False)
+        by_attack = caught.reindex(counts.index)
+        by_attack.insert(0, "harmful runs", counts, allow_duplicates=True)
+        tables[str(split)] = table.reset_index(), by_attack.reset_index(allow_duplicates=True)
+    return tables
+
+
+def _whole(count: float) -> str:
+    return f"{count:.0f}"
+
+
 def overview(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """By split: a row per detector, level and swept value, with accuracy per attack as a mean over ratios."""
     tables = {}
     for split, rows in results.loc[results["metric"].isin(list(HEADLINE))].groupby("split", sort=False):
-        keys = ["detector", "level", *(name for name in swept_columns(rows) if rows[name].notna().any())]
-        rows = rows.assign(**{key: rows[key].astype(object).fillna("").astype(str) for key in keys})
+        rows, keys = _keyed(rows, ["detector", "level"])
         overall, accuracy = rows.loc[rows["attack"] == "all"], rows.loc[rows["metric"] == "accuracy"]
         table = overall.pivot_table("value", keys, "metric", sort=False)
         table = table.loc[:, [metric for metric in HEADLINE if metric in table]].rename(columns=HEADLINE)
-        interval = accuracy.loc[accuracy["attack"] == "all"].dropna(subset="ci_low").set_index(keys)
-        if len(interval):
-            words = interval["ci_low"].map("{:.2f}".format) + "-" + interval["ci_high"].map("{:.2f}".format)
+        if len(words := _intervals(accuracy.loc[accuracy["attack"] == "all"], keys)):
             table.insert(1, "95%", words)
         by_attack = accuracy.loc[accuracy["attack"] != "all"].pivot_table("value", keys, "attack", sort=False)
         by_attack = by_attack.rename(columns={name: f"{name}_" for name in table.columns})  # an attack may be called f1

@@ -15,7 +15,7 @@ from ...core import InputError
 from ...detectors.tasks.catalogue import task_named
 from ..pipeline.result_folder import Outcome, ResultFolder, finished_record
 from . import figures
-from .overview import SPLITS_IN_WORDS, overview, swept_columns
+from .overview import SPLITS_IN_WORDS, budget_overview, overview, swept_columns
 from .replay import replay_data
 
 MOST_PANELS = 18
@@ -64,6 +64,12 @@ def _facts(facts: Mapping[str, Any], prefix: str = "") -> pd.DataFrame:
 
 
 def scores(results: Results) -> Iterator[Part]:
+    for split, (overall, by_attack) in budget_overview(results.rows).items():
+        budget = results.record["experiment"]["evaluation"]["budget"]
+        words = f"Scores {SPLITS_IN_WORDS[split]}, with thresholds set for {budget:g} false incidents an hour."
+        yield Part(f"budget-{split}", overall, f"{words} Intervals are over topologies.")
+        words = "The share of each attack's harmful runs in which an incident opens within 60 s of its start."
+        yield Part(f"caught-{split}", by_attack, words)
     for split, table in overview(results.rows).items():
         words = f"Scores {SPLITS_IN_WORDS[split]}, as means over all cells. `majority` is the score of knowing nothing."
         yield Part(f"scores-{split}", table, words.replace("`", "") + " Intervals are over topologies.")
