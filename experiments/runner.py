@@ -20,6 +20,7 @@ from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core
 from .pipeline.drawn_values import with_drawn_values
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
 from .pipeline.fits import Fit, cached_problem, run_fit
+from .pipeline.freezing import frozen
 from .pipeline.preparation import Preparation
 from .pipeline.result_folder import Outcome, ResultFolder
 from .reporting.report import remove_report, report
@@ -45,6 +46,8 @@ def run(
     prepared, results_in = Preparation(load_experiment(experiment, changes), plugins), ResultFolder(Path(output))
     source, folder = prepared.source, results_in.path
     dataset = source if isinstance(source, Dataset) else generate(source, folder / "dataset", jobs, scheduler)
+    if prepared.experiment.freeze:
+        dataset = frozen(dataset, None if dataset.is_imported else prepared.experiment.evaluation, prepared.plugins)
     others = {
         purpose: {
             name: generate(plan, folder / "tests" / f"{name}-{purpose}", jobs, scheduler)

@@ -125,6 +125,13 @@ def write_card(dataset: Dataset) -> None:
     if frozen:
         lines += [f"Content id: `{frozen}`. It is frozen: `sha256sum -c SHA256SUMS` checks it, `splits.csv` holds its"]
         lines += ["folds, and `flights`, if it was simulated, each node's position in metres at every second.", ""]
+    if dataset.manifest.has_reports:
+        lines += [
+            "To enter a detector, train it on `reported_windows` and `reported_links`, in which the attackers lie, of",
+            "the runs whose `role` in `splits.csv` is `train`. Write a `score` for each `run` and `time` of the other",
+            "runs, using nothing later than that time. `fanetlab score DATASET FILE` scores it by the rules in",
+            "`evaluation.json`. `manifest.json` lists the features; the labels and the runs' names are no inputs.\n",
+        ]
     lines += ["Each folder is a table that `pandas.read_parquet` opens. `manifest.json` says how it was made.", ""]
     lines += _imported(dataset) if dataset.is_imported else _simulated(dataset)
     write_atomically(dataset.folder / CARD, "\n".join(lines))

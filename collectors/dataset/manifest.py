@@ -100,6 +100,8 @@ class _Manifest(Record):
     """Of Python and the libraries that flew its first runs."""
     content_id: str | None = None
     """Set when the dataset is frozen."""
+    has_reports: bool = False
+    """Whether freezing added the rows as reported, each run's role and the evaluation. The first release did not."""
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, self.as_json())

@@ -22,7 +22,10 @@ RUN_TABLES = ("links", "windows", "runs")
 TOPOLOGY_TABLES = ("reach", "topologies")
 TABLES = (*RUN_TABLES, *TOPOLOGY_TABLES)
 FLIGHTS = "flights"
-"""The table that freezing adds. The content id does not depend on it."""
+"""A table that freezing adds. The content id does not depend on it."""
+REPORTED = {"windows": "reported_windows", "links": "reported_links"}
+"""Freezing adds these too: the tables as the nodes report them, lies included."""
+SPLITS, EVALUATION = "splits.csv", "evaluation.json"
 
 
 def swept_cell(value: Any) -> Any:
@@ -135,7 +138,24 @@ class Dataset:
     def tables(self) -> tuple[str, ...]:
         if self.is_imported:
             return ("windows", "runs")
-        return (*TABLES, FLIGHTS) if self.manifest.content_id else TABLES
+        reported = REPORTED.values() if self.manifest.has_reports else ()
+        return (*TABLES, *reported, *((FLIGHTS,) if self.manifest.content_id else ()))
+
+    @cached_property
+    def evaluation(self) -> dict[str, Any] | None:
+        """The keys of an experiment's `evaluation` that it was frozen with, if it carries any."""
+        return json.loads(self.frozen_file(EVALUATION)) if self.manifest.has_reports else None
+
+    @property
+    def carries_lies(self) -> bool:
+        return bool(self.evaluation and self.evaluation["attackers_lie"])
+
+    def frozen_file(self, name: str) -> bytes:
+        """A file of a frozen dataset, by its path in `SHA256SUMS`."""
+        content = (self.folder / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self._checksums.get(name):
+            raise InputError(f"{self.folder / name} is damaged: it differs from when the dataset was frozen")
+        return content
 
     @cached_property
     def _checksums(self) -> dict[str, str]:
@@ -144,8 +164,8 @@ class Dataset:
 
     def parts_of(self, table: str) -> list[str]:
         """The runs that have a file in `table`."""
-        if table == FLIGHTS and table not in self.tables:
-            raise InputError(f"{self.folder} has no table `flights`; `fanetlab freeze` adds it to a simulated dataset")
+        if table in (FLIGHTS, *REPORTED.values()) and table not in self.tables:
+            raise InputError(f"{self.folder} has no table `{table}`; `fanetlab freeze` adds it to a simulated dataset")
         return sorted(set(self.runs["clean_run"])) if table in (*TOPOLOGY_TABLES, FLIGHTS) else self.run_names
 
     def cpu_seconds(self) -> dict[str, float]:
@@ -160,9 +180,7 @@ class Dataset:
         path = part_path(self.folder, name, run)
         try:
             if self.manifest.content_id:
-                digest = hashlib.sha256(path.read_bytes()).hexdigest()
-                if digest != self._checksums.get(f"{name}/{path.name}"):
-                    raise InputError(f"{path} is damaged: it differs from when the dataset was frozen")
+                self.frozen_file(f"{name}/{path.name}")
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 return file.read(columns, use_threads=False)
         except (OSError, pa.ArrowException):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from ...collectors import Dataset
+from ...collectors.dataset.reader import REPORTED
 from ...collectors.dataset.variants import scenario_of
 from ...collectors.measuring.labels import label_windows, paused_windows
 from ...core import Plugin
@@ -37,7 +38,11 @@ class Runs:
         self.scenarios = [of_clean[twin] for twin in self.twins]
         """With the swept and drawn values filled in, those of the attacks too."""
         attacks = {key: self.attack(key) for key in range(len(self.records)) if attackers_lie}
-        self._lies = {key: attack.lie_among(plugins) for key, attack in attacks.items() if attack}
+        self._lying = {key for key, attack in attacks.items() if attack}
+        # A frozen dataset keeps the lies that were told when it was frozen.
+        self._lies = {
+            key: attacks[key].lie_among(plugins) for key in self._lying if not self._dataset(key).carries_lies
+        }
         self._latest_twin: dict[str, tuple[int, pd.DataFrame]] = {}
 
         # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
@@ -100,21 +105,26 @@ class Runs:
         return [0, *flows["flow_sources"], *flows["flow_destinations"]]
 
     def liars(self, key: int) -> Sequence[int]:
-        return self.records[key]["attackers"] if key in self._lies else []
+        return self.records[key]["attackers"] if key in self._lying else []
 
     def client_keys(self, group: Any, node: Any) -> NDArray[np.int32]:
         return (group * LARGEST_SWARM + node).astype(np.int32)
 
     def links(self, key: int) -> pd.DataFrame:
         """What all nodes report, by time and node."""
-        links = self._recorded("links", key)
         if not len(liars := self.liars(key)):
-            return links
+            return self._recorded("links", key)
+        if key not in self._lies:
+            return self._recorded(REPORTED["links"], key)
+        links = self._recorded("links", key)
         reports = pd.concat([links.loc[~links["node"].isin(liars)], self.lies("links", key)])
         return reports.iloc[np.lexsort((reports["node"], reports["time"]))].reset_index(drop=True)
 
     def lies(self, table: str, key: int) -> pd.DataFrame:
         """What the `liars` report as their rows of `windows` or `links`, by time and node."""
+        if key not in self._lies:
+            frozen = self._recorded(REPORTED[table], key)
+            return frozen.loc[frozen["node"].isin(self.liars(key))]
         run, scenario, attack = self.records[key], self.scenarios[key], self.attack(key)
         attackers, is_on = run["attackers"].tolist(), label_windows(scenario, attack)[0] & ~self.paused(key)
         lie = self._lies[key](
@@ -131,7 +141,7 @@ class Runs:
         return checked_reports(told, table, columns, up, scenario.nodes, lie.name)
 
     def _recorded(self, table: str, key: int) -> pd.DataFrame:
-        if table == "links":
+        if table in ("links", REPORTED["links"]):
             return self.part(table, key).drop_columns(["run", "topology"]).to_pandas()
         return self.part(table, key, ["node", "time", *self._dataset(key).features]).to_pandas()
 

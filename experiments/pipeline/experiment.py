@@ -130,6 +130,8 @@ class Experiment(Section):
     """Named changes to the scenario. Detectors train on all of it, and are scored on new flights of each."""
     retrain: bool = False
     """With `test_on`: also train on further flights of all those settings, and score that."""
+    freeze: bool = False
+    """Freeze the dataset with this `evaluation` before training, so that results cite its content id."""
     plugins: PluginList = ()
     """Python files or modules with your own attacks and detectors."""
     published: str | None = None

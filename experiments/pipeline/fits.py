@@ -24,12 +24,12 @@ from ...detectors.saving.card import ModelCard
 from ...detectors.tasks.catalogue import task_named
 from ...detectors.tasks.problem import UNSCORED, Mask, Problem, Trial
 from ..jobs.provenance import detector_digest, versions
+from .budget_check import NO_BUDGET_FOR_TABLES
 from .experiment import DetectorSpec, Evaluation
 from .result_folder import Outcome
 from .seen import seen_groups
 
 UNSEEN_ATTACK = "unseen_attack"
-NO_BUDGET_FOR_TABLES = "evaluation.budget counts incidents per hour of flight, which an imported table does not have"
 
 
 def catalogue_of(plugins: Iterable[Plugin]) -> Catalogue:

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...collectors import Dataset
@@ -17,13 +16,12 @@ from ...core import InputError, PluginsLike, read_plugins, source_digest
 from ...core.errors import NeedsOption
 from ...core.tables.cell_types import decimal_mark, typed
 from ...core.tables.reading import read_cells
-from ...detectors.alarms import allowed_incidents
-from ...detectors.evaluation.splits import Split, SplitKind, calibration_groups
-from ...detectors.tasks.run_truth import clean_truth
+from ...detectors.evaluation.splits import Split, SplitKind
 from ...detectors.tasks.runs import Runs
 from ...topologies import Plan, load_scenario
+from .budget_check import check_budget
 from .experiment import Experiment
-from .fits import NO_BUDGET_FOR_TABLES, Fit, catalogue_of, scopes_of
+from .fits import Fit, catalogue_of, scopes_of
 
 
 class Preparation:
@@ -44,25 +42,15 @@ class Preparation:
         """By `transfer` or `retrained`, then by name: the datasets of `test_on` to score on and to retrain on."""
         for split in self.splits:
             Split(split, experiment.evaluation.folds).count(groups)
-        if experiment.evaluation.budget:
-            self._check_budget(experiment.evaluation.budget)
+        check_budget(self.source, experiment.evaluation, (*self.splits, *(("transfer",) if self.others else ())))
+        if experiment.freeze and not self._is_imported and "holdout" not in self.splits:
+            raise InputError("`freeze: true` needs `evaluation.split: holdout`, as each run is given one role")
         self.withheld = self._withheld() if any(spec.unseen_attacks for spec in experiment.detectors) else {}
         """By attack: those that a model must not train on, for that one to be new to it."""
 
     @property
     def _is_imported(self) -> bool:
         return isinstance(self.source, Dataset) and self.source.is_imported
-
-    def _check_budget(self, budget: float) -> None:
-        if self._is_imported:
-            raise InputError(NO_BUDGET_FOR_TABLES)
-        evaluation, hours = self.experiment.evaluation, _clean_hours(self.source)
-        for kind in (*self.splits, *(("transfer",) if self.others else ())):
-            split = Split(kind, evaluation.folds, evaluation.test_share, evaluation.seed)
-            for fold in range(split.count(len(hours))):
-                training = ~split.test_groups(len(hours), fold)
-                held = calibration_groups(training, evaluation.calibration_share, evaluation.seed)
-                allowed_incidents(budget, float(hours[held].sum()))
 
     def _withheld(self) -> dict[str, tuple[str, ...]]:
         if self._is_imported or not self.splits:
@@ -125,15 +113,6 @@ class Preparation:
                 for fold, repeat, attack in itertools.product(range(folds), range(evaluation.seeds), flown):
                     fits.append(Fit(*common, split, fold, repeat, {"attack": attack}, withheld=self.withheld[attack]))
         return fits
-
-
-def _clean_hours(source: Dataset | Plan) -> np.ndarray:
-    """By group. Before the flights exist, each topology is taken to be one."""
-    if isinstance(source, Plan):
-        return np.sum([[clean_truth(own).hours for own in variant.by_topology] for variant in source.variants], axis=0)
-    runs = Runs([source], attackers_lie=False)
-    clean = sorted(set(runs.twins))
-    return np.bincount([runs.groups[key] for key in clean], [clean_truth(runs.scenarios[key]).hours for key in clean])
 
 
 def _identity(dataset: Dataset) -> str:

@@ -142,7 +142,7 @@ def predict(
     dataset: DatasetLike,
     output: str | Path | None = None,
     *,
-    reported: bool = False,
+    reported: bool | None = None,
     plugins: PluginsLike = (),
 ) -> pd.DataFrame:
     """The model's `score` (its belief in an attack) and `prediction` for each row.
@@ -150,10 +150,12 @@ def predict(
     A model with a threshold adds `swarm_score` and `alarm`. One that names attackers adds its `suspicion` of the row's
     node, whether that is `accused`, and if so the `reason`.
     Rows are as they were recorded, or with `reported` as the nodes report them, the attackers' lies included.
+    That is the default for a frozen dataset that carries lies, so that the result is fit for `score`.
     The result is also written to `output`, a `.csv` or `.parquet` file.
     """
     model, dataset, file = open_model(model, plugins), Dataset.of(dataset), OutputFile(output) if output else None
     rule = None if dataset.is_imported else model.card.alarm
+    reported = dataset.carries_lies if reported is None else reported
     evaluation = Evaluation(attackers_lie=reported, over_swarm=bool(rule and model.card.evaluation.get("over_swarm")))
     problem, detector = problem_for_model(model, dataset, evaluation, read_plugins(plugins))
     rows = np.arange(len(problem.y))
