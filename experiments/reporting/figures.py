@@ -243,13 +243,25 @@ def robustness_figure(rows: pd.DataFrame, names: Sequence[str]) -> Figure:
 
 
 @_styled
-def evasion_figure(trials: pd.DataFrame, harmful: float, noticed: float) -> Figure:
+def _trials_figure(trials: pd.DataFrame, height: str) -> tuple[Figure, Any]:
     figure, (panel,) = _panels(["Each point is one setting of an attack"], height=3.6)
     attacks = list(dict.fromkeys(trials["attack"]))
-    panel.fill_between([harmful, 1], -0.03, noticed, color="#dddddd", linewidth=0, label="slips through")
     for attack in attacks:
         own = trials[trials["attack"] == attack]
-        panel.plot(own["damage"], own["detection"], **(_look(attack, attacks) | {"linestyle": "", "alpha": 0.85}))
-    panel.set(xlabel="damage (share of the clean delivery lost)", ylabel="attacked windows with a swarm alarm (share)")
+        panel.plot(own["damage"], own[height], **(_look(attack, attacks) | {"linestyle": "", "alpha": 0.85}))
     panel.set(xlim=(min(trials["damage"].min(), 0) - 0.03, 1), ylim=(-0.03, 1.03))
+    panel.set(xlabel="damage (share of the clean delivery lost)")
+    return figure, panel
+
+
+def uncaught_figure(trials: pd.DataFrame) -> Figure:
+    figure, panel = _trials_figure(trials, "uncaught_damage")
+    panel.set(ylabel="most damage in a run with no incident")
+    return _with_legend(figure)
+
+
+def evasion_figure(trials: pd.DataFrame, harmful: float, noticed: float) -> Figure:
+    figure, panel = _trials_figure(trials, "detection")
+    panel.fill_between([harmful, 1], -0.03, noticed, color="#dddddd", linewidth=0, label="slips through")
+    panel.set(ylabel="attacked windows with a swarm alarm (share)")
     return _with_legend(figure)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +14,26 @@ from ...attacks import Attack
 from ...attacks.catalogue import BUILT_IN
 from ...collectors import Dataset
 from ...collectors.dataset.manifest import MANIFEST
-from ...core import InputError, PluginsLike, read_plugins
+from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...core.files import claim_folder, has_keys, sole_writer
 from ...core.search_space import is_integer_setting, suggest
 from ...core.tables.writing import write_table
 from ...detectors import Model
+from ...detectors.evaluation.over_time import Catch
+from ...detectors.evaluation.scoring import score_detector
 from ...detectors.tasks.catalogue import task_named
 from ...topologies import Plan, Scenario, load_scenario
+from ...topologies.plan import MAX_RUNS
 from ...topologies.scenario.schema import ScenarioLike
 from ...topologies.scenario.stored import draws_for
 from ..jobs.console import say
 from ..jobs.generation import generate
 from ..jobs.provenance import simulator_digest
+from ..pipeline.experiment import Evaluation
+from ..pipeline.fits import problem_for_model
 from ..pipeline.seen import unseen
-from ..pipeline.validation import ModelLike, open_model, score_model, with_collectors_of
-from ..reporting.figures import evasion_figure, save_figure
+from ..pipeline.validation import ModelLike, open_model, with_collectors_of
+from ..reporting.figures import evasion_figure, save_figure, uncaught_figure
 
 BATCH = 8
 PAUSE_S = 20.0
@@ -53,11 +58,20 @@ def evade(
     `damage` is the share of the clean delivery that is lost, and `detection` the share of attacked
     windows, pauses aside, with a swarm alarm. Trials with at least 5% damage and under 50% detection have `slipped`:
     their runs form the dataset `output/slipped`, which `train` takes as `also`.
+
+    A model with a threshold is attacked at it. A run is uncaught if no incident opens during its attack. `uncaught` is
+    the share of such runs, `uncaught_damage` the most damage in one of them, and `most_uncaught_damage` the most in
+    any trial of that attack. `caught_in_time` is of the harmful runs. A trial has `slipped` if one is uncaught.
     """
     plugins, folder = read_plugins(plugins), Path(output)
     model = open_model(model, plugins)
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
-    plan = Plan(with_collectors_of(model, load_scenario(scenario, changes)), plugins)
+    scenario = load_scenario(scenario, changes)
+    if scenario.cells_per_topology:
+        # Every trial must meet every topology, or the search would compare flights and not settings.
+        # Unlike null, dealing all cells still spares an attack the ratios that give it too few attackers.
+        scenario = scenario.changed({"cells_per_topology": MAX_RUNS})
+    plan = Plan(with_collectors_of(model, scenario), plugins)
     if (
         not task_named(model.card.task).has_swarm_level
         or not plan.scenario.attacks
@@ -80,7 +94,8 @@ def evade(
 
     with sole_writer(folder):
         table, slipping = _search(model, plan, trials, fly)
-        slipped, figure = slipping and fly(slipping), evasion_figure(table, HARMFUL, NOTICED)
+        slipped = slipping and fly(slipping)
+        figure = uncaught_figure(table) if model.card.alarm else evasion_figure(table, HARMFUL, NOTICED)
         for name in ("evasion.csv", "evasion.pdf", "evasion.png"):
             (folder / name).unlink(missing_ok=True)
         if (folder / "slipped").exists():
@@ -101,9 +116,13 @@ def _search(
 
     base = unseen(plan.scenario, model, keep_seed=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    aims: dict[str, Any] = ({"uncaught_damage": "maximize"} if model.card.alarm else {}) | {
+        "damage": "maximize",
+        "detection": "minimize",
+    }
     studies = {
         attack.name: optuna.create_study(
-            directions=["maximize", "minimize"], sampler=optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=0)
+            directions=list(aims.values()), sampler=optuna.samplers.TPESampler(n_startup_trials=BATCH, seed=0)
         )
         for attack in base.attacks
     }
@@ -130,13 +149,15 @@ def _search(
                 }
         flown = fly(with_trials(asked))
         base = base.changed({"engine": flown.engine})
-        for name, outcome in _outcomes(flown, score_model(model, flown, plugins=plan.plugins)).items():
+        for name, outcome in _outcomes(model, flown, plan.plugins).items():
             attack, trial, settings = asked[name]
             if trial:
-                studies[attack].tell(trial, [outcome["damage"], outcome["detection"]])
+                studies[attack].tell(trial, [outcome[aim] for aim in aims])
             rows.append({"attack": attack, "trial": name, **outcome, "settings": json.dumps(settings)})
     table = pd.DataFrame(rows)
-    table["slipped"] = (table["damage"] >= HARMFUL) & (table["detection"] < NOTICED)
+    table["slipped"] = table.pop("slipped")  # the last column
+    if model.card.alarm:
+        table["most_uncaught_damage"] = table.groupby("attack")["uncaught_damage"].transform("max")
     slipped = list(table.loc[table["slipped"], "trial"])
     return table, with_trials(slipped) if slipped else None
 
@@ -147,21 +168,38 @@ def _suggest(trial: Any, attack: type[Attack]) -> dict[str, Any]:
     for name, bounds in attack.search_space.items():
         value = suggest(trial, name, bounds, is_integer_setting(attack, name), log=True)
         settings[name] = value if isinstance(value, int) else min(max(float(f"{value:.3g}"), bounds[0]), bounds[1])
-    duty = trial.suggest_float("duty", 0.1, 1.0)
+    duty = trial.suggest_float("share of time on", 0.1, 1.0)  # no setting can have this name
     return settings | ({"on_for": round(PAUSE_S * duty / (1 - duty), 1), "off_for": PAUSE_S} if duty < 0.8 else {})
 
 
-def _outcomes(flown: Dataset, scores: pd.DataFrame) -> dict[str, dict[str, float]]:
+def _outcomes(model: Model, flown: Dataset, plugins: tuple[Plugin, ...]) -> dict[str, dict[str, Any]]:
+    """By trial."""
     delivery = flown.runs.groupby("attack")["delivery_ratio"].mean()
     if not delivery["none"] > 0:
         raise InputError("the clean runs deliver nothing, so no attack can do damage")
-    own = scores[(scores["detector"] == scores["detector"].iloc[0]) & (scores["level"] == "swarm")]
-    rates = own.pivot_table("value", "attack", "metric").reindex(columns=["detection_rate", "false_positive_rate"])
+    problem, detector = problem_for_model(model, flown, Evaluation.parse(model.card.evaluation), plugins)
+    scores = score_detector(detector, problem, problem.trials, problem.trainable, model.card.alarm)
+    swarm = scores.table().query("level == 'swarm' and attack != 'all'")
+    rates = swarm.pivot_table("value", "attack", "metric").reindex(columns=["detection_rate", "false_positive_rate"])
+    outcomes = {}
+    for name, rate in rates.iterrows():
+        damage = float(1 - delivery[str(name)] / delivery["none"])
+        detection, false_positive_rate = np.nan_to_num(rate.to_numpy()).tolist()
+        outcome = {"damage": damage, "detection": detection, "false_positive_rate": false_positive_rate}
+        if model.card.alarm:
+            outcomes[str(name)] = outcome | at_the_budget([catch for catch in scores.catches if catch.attack == name])
+        else:
+            outcomes[str(name)] = outcome | {"slipped": damage >= HARMFUL and detection < NOTICED}
+    return outcomes
+
+
+def at_the_budget(catches: Sequence[Catch]) -> dict[str, Any]:
+    """What became of one trial's runs."""
+    uncaught, harmful = [run for run in catches if not run.at_all], [run for run in catches if run.is_harmful]
     return {
-        str(name): {
-            "damage": float(1 - delivery[str(name)] / delivery["none"]),
-            "detection": float(np.nan_to_num(rate["detection_rate"])),
-            "false_positive_rate": float(np.nan_to_num(rate["false_positive_rate"])),
-        }
-        for name, rate in rates.iterrows()
+        "uncaught": len(uncaught) / len(catches) if catches else np.nan,
+        "uncaught_damage": max([0.0, *(run.damage for run in uncaught)]),
+        "harmful_runs": len(harmful),
+        "caught_in_time": float(np.mean([run.in_time for run in harmful])) if harmful else np.nan,
+        "slipped": any(run.is_harmful for run in uncaught),
     }
