@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .diagnostics import available, check, doctor
     from .jobs.generation import simulate
     from .pipeline.freezing import freeze
+    from .pipeline.given_predictions import score
     from .pipeline.validation import evaluate, predict, train
     from .reporting.report import report
     from .runner import run
@@ -36,12 +37,13 @@ _HOMES = {
     "predict": ".pipeline.validation",
     "report": ".reporting.report",
     "run": ".runner",
+    "score": ".pipeline.given_predictions",
     "simulate": ".jobs.generation",
     "train": ".pipeline.validation",
 }
 __all__ = [
     "audit", "available", "check", "check_attack", "check_collector", "compare_engines", "doctor", "evade",
-    "evaluate", "export", "freeze", "import_table", "init", "predict", "report", "run", "simulate", "train",
+    "evaluate", "export", "freeze", "import_table", "init", "predict", "report", "run", "score", "simulate", "train",
 ]  # fmt: skip
 
 

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +27,11 @@ Engine = Annotated[str | None, typer.Option(metavar="NAME", help="auto, ns3 or s
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="Processes; by default one per core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Dask cluster.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key; repeatable.")]
+EvaluationChanges = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change evaluation.KEY; repeatable.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print metric names and values as JSON.")]
+ScoresFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save all scores.")]
 Plugins = Annotated[list[str] | None, typer.Option("--plugin", metavar="FILE", help="Your own code; repeatable.")]
 # So that a script can pass the same --plugin to every command.
 Unneeded = Annotated[list[str] | None, typer.Option("--plugin", hidden=True)]
@@ -45,6 +51,24 @@ def _parsed(assignments: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, such as radio.range=2000 (got {assignment!r})")
         changes[key.strip()] = parse_yaml(value, f"--set {key}")
     return changes
+
+
+def _evaluation(assignments: list[str] | None) -> dict[str, Any]:
+    return {key.removeprefix("evaluation."): value for key, value in _parsed(assignments).items()}
+
+
+def _give_scores(compute: Callable[[], Any], as_json: bool, output: Path | None) -> None:
+    from ...collectors.dataset.export import OutputFile
+    from ..reporting.overview import headline_metrics
+
+    file = output and OutputFile(output)  # a bad name is refused before the work
+    results = compute()
+    if file:
+        file.write([results])
+    if as_json:
+        print(json.dumps(headline_metrics(results), indent=2))
+    else:
+        show_results(results)
 
 
 def _print_version(asked: bool) -> None:
@@ -124,25 +148,27 @@ def evaluate(
     dataset: Annotated[Path | None, typer.Argument(help="A dataset's folder; optional with --fresh.")] = None,
     fresh: Annotated[int | None, typer.Option(metavar="N", help="Fly N new topologies and score on those.")] = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also score flights it trained on.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print metric names and values as JSON.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save all scores.")] = None,
+    as_json: AsJson = False,
+    output: ScoresFile = None,
     engine: Engine = None,
     jobs: Jobs = None,
     plugins: Plugins = None,
 ) -> None:
     """Score a saved model on flights that it has not seen."""
-    from ...collectors.dataset.export import OutputFile
-    from ..reporting.overview import headline_metrics
-
     options = {"fresh": fresh, "include_seen": include_seen, "engine": engine, "jobs": jobs}
-    file = output and OutputFile(output)
-    results = api.evaluate(model, dataset, plugins=plugins or (), **options)
-    if file:
-        file.write([results])
-    if as_json:
-        print(json.dumps(headline_metrics(results), indent=2))
-    else:
-        show_results(results)
+    _give_scores(lambda: api.evaluate(model, dataset, plugins=plugins or (), **options), as_json, output)
+
+
+@app.command()
+def score(
+    dataset: Annotated[Path, typer.Argument(help="A frozen dataset's folder.")],
+    file: Annotated[Path, typer.Argument(help="A table with run, time and score, and perhaps node and suspicion.")],
+    as_json: AsJson = False,
+    output: ScoresFile = None,
+    plugins: Unneeded = None,
+) -> None:
+    """Score predictions made elsewhere, by the rules that the dataset was frozen with."""
+    _give_scores(lambda: api.score(dataset, file), as_json, output)
 
 
 @app.command()
@@ -150,7 +176,10 @@ def predict(
     model: ModelFolder,
     dataset: DatasetFolder,
     output: File,
-    reported: Annotated[bool, typer.Option(help="Use the rows as reported, with the attackers' lies.")] = False,
+    reported: Annotated[
+        bool | None,
+        typer.Option("--reported/--recorded", help="With the attackers' lies, as by default once frozen, or without."),
+    ] = None,
     plugins: Plugins = None,
 ) -> None:
     """Write a saved model's score for each row of a dataset."""
@@ -173,8 +202,14 @@ def evade(
     """Search for attack settings that do damage without being detected."""
     options = {"trials": trials, "engine": engine, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
     table = api.evade(model, scenario, output, changes=_parsed(changes), **options)
-    worst = table.sort_values(["slipped", "damage"], ascending=False).groupby("attack").head(3)
-    show(worst.drop(columns="attack"), f"{table['slipped'].sum()} of {len(table)} trials slipped through; the worst")
+    title = f"{table['slipped'].sum()} of {len(table)} trials slipped through"
+    if "uncaught_damage" in table:
+        worst = table.sort_values(["uncaught_damage", "damage"], ascending=False).groupby("attack").head(1)
+        columns = ["attack", "uncaught_damage", "uncaught", "damage", "caught_in_time", "trial", "settings"]
+        show(worst.loc[:, columns], f"{title}; by attack, the one with the most damage in an uncaught run")
+    else:
+        worst = table.sort_values(["slipped", "damage"], ascending=False).groupby("attack").head(3)
+        show(worst.drop(columns="attack"), f"{title}; the worst")
     print(f"All trials are in {output / 'evasion.csv'}, and the plot beside it")
 
 
@@ -212,7 +247,7 @@ def export(
     dataset: DatasetFolder,
     output: File,
     table: Annotated[
-        str, typer.Option(metavar="NAME", help="windows, links, runs, topologies, reach or, once frozen, flights.")
+        str, typer.Option(metavar="NAME", help="windows, links, runs, topologies, reach or one that freezing adds.")
     ] = "windows",
     plugins: Unneeded = None,
 ) -> None:
@@ -225,14 +260,11 @@ def export(
 def audit(
     dataset: Annotated[Path, typer.Argument(help="A dataset's folder, or the output of `run`.")],
     task: Annotated[str | None, typer.Option(metavar="NAME", help="By default the one that ran, or detect.")] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change evaluation.KEY; repeatable.")
-    ] = None,
+    changes: EvaluationChanges = None,
     plugins: Plugins = None,
 ) -> None:
     """Look for leaks and other reasons to distrust a score."""
-    evaluation = {key.removeprefix("evaluation."): value for key, value in _parsed(changes).items()}
-    findings = api.audit(dataset, task=task, evaluation=evaluation, plugins=plugins or ())
+    findings = api.audit(dataset, task=task, evaluation=_evaluation(changes), plugins=plugins or ())
     show(findings.assign(suspicious=findings["suspicious"].map({True: "yes", False: ""})).drop(columns="value"))
 
 
@@ -276,9 +308,9 @@ def report(folder: Annotated[Path, typer.Argument(help="The output of `run`.")],
 
 
 @app.command()
-def freeze(dataset: DatasetFolder, plugins: Unneeded = None) -> None:
-    """Make a dataset publishable: fixed splits, checksums, flights and a content id."""
-    print(f"Content id: {api.freeze(dataset)}")
+def freeze(dataset: DatasetFolder, changes: EvaluationChanges = None, plugins: Plugins = None) -> None:
+    """Make a dataset publishable: fixed splits, lies and rules, checksums, flights and a content id."""
+    print(f"Content id: {api.freeze(dataset, evaluation=_evaluation(changes), plugins=plugins or ())}")
 
 
 @app.command()
