@@ -116,15 +116,14 @@ def _content_id(dataset: Dataset, read: Callable[[str], bytes]) -> str:
                 continue  # reading has checked it, and it follows from the scenario
             for name, column in zip(part.column_names, part.columns, strict=True):
                 digest.update(name.encode())
-                if str(column.type).startswith(("int", "float", "double", "bool")):
-                    digest.update(np.ascontiguousarray(column.to_numpy()).data)
-                elif str(column.type).startswith("list"):
+                if str(column.type).startswith("list") or (column.type == "bool" and column.null_count):
                     digest.update(json.dumps(column.to_pylist()).encode())
+                elif str(column.type).startswith(("int", "float", "double", "bool")):
+                    digest.update(np.ascontiguousarray(column.to_numpy()).data)
                 else:
                     encoded = column.combine_chunks().dictionary_encode()
-                    digest.update(
-                        json.dumps(encoded.dictionary.to_pylist()).encode() + encoded.indices.to_numpy().tobytes()
-                    )
+                    codes = encoded.indices.fill_null(-1).to_numpy()  # `vary` may draw null
+                    digest.update(json.dumps(encoded.dictionary.to_pylist()).encode() + codes.tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -17,8 +17,11 @@ SCENARIO = SMALL | {
     "duration": 100,
     "attacks": [{"type": "blackhole", "reports": "slander"}, {"type": "jammer", "on_for": 20, "off_for": 15}],
     "cells_per_topology": 2,
-    "faults": {"reboots_per_hour": 10, "outage": 20},
-    "vary": {"uavs": {"between": [14, 18]}, "attacks.blackhole.start": {"between": [15, 30]}},
+    "vary": {
+        "faults": {"one_of": [None, None, None, {"reboots_per_hour": 10, "outage": 20}]},
+        "uavs": {"between": [14, 18]},
+        "attacks.blackhole.start": {"between": [15, 30]},
+    },
 }
 DETECTOR = """
 import numpy as np
@@ -109,6 +112,7 @@ def test_bad_predictions_are_refused(out, predictions, spoil, words):
 
 def test_pandas_reads_the_lies_that_were_told_before_freezing(out, tmp_path):
     fresh = simulate(SCENARIO, tmp_path, jobs=1)
+    assert 0 < fresh.runs.faults.isna().mean() < 1
     told, kept = (Runs([dataset], attackers_lie=True) for dataset in (fresh, Dataset(out)))
     windows, links = (pd.read_parquet(out / "dataset" / f"reported_{name}") for name in ("windows", "links"))
     assert not np.array_equal(windows[fresh.features], fresh.windows[fresh.features])
