@@ -149,6 +149,7 @@ WITNESS_FEATURES = tuple(
         replies_heard="Replies that this node heard it send, to anyone",
         claims="Of those, claims to be at most one hop from another node",
         claims_ahead="Of those, claims with a newer sequence number than this node had heard of",
+        requests_echoed="Copies of its requests that this node then heard from others, which shows how far they go",
         requests_stale="Requests first heard from it that were no newer than one of their origin's 2 s before",
     )
 )

@@ -194,6 +194,8 @@ def count_control_heard(tally: Tally, entry: Record) -> None:
         counts.rreq_to_forward += not for_this_node
         link.requests_originated += entry.origin == entry.peer
         link.requests_relayed += entry.origin != entry.peer
+        if entry.origin != entry.peer and tally.link_rows[entry.node, entry.origin]:
+            row_of(tally, entry.node, entry.origin).requests_echoed += 1
         link.requests_stale += is_first_stale_copy(tally.knowledge[entry.node, entry.origin], entry)
     elif entry.kind == RREP:
         for_this_node = entry.origin == entry.node

@@ -29,6 +29,13 @@ def test_bystander_overhears_a_forged_claim(fly):
     assert [seen_by(flight, 4, column) for column in ("replies_heard", "claims", "claims_ahead")] == [{1: 1}] * 3
 
 
+def test_request_that_travels_is_heard_again_and_one_for_neighbours_is_not(fly):
+    for ttl, echoes in ((1, {}), (35, {0: 1})):
+        keys = {"aodv": NO_HELLO | {"ttl_start": ttl}, "duration": 1, "window": 0.2}
+        flight = fly([*CHAIN, BYSTANDER], packets=[(0.85, 0, 3)], **keys)
+        assert seen_by(flight, 4, "requests_echoed") == echoes
+
+
 def test_replayed_request_is_stale_once_at_each_node(fly):
     """4 hears only 1."""
     keys = {"aodv": NO_HELLO | {"ttl_start": 35, "destination_only": True}, "duration": 10, "packets": [(1, 0, 3)]}

@@ -10,6 +10,7 @@ traffic:
   - {name: commands, direction: from_ground, flows: 3, packet_size: 64, packets_per_second: 0.5}
   - {name: peers, direction: between_uavs}
   - {name: video, direction: to_ground, packet_size: 1200, on_for: 20, off_for: 40}
+collectors: [radio]
 attackers: any
 attacks: [sinkhole, blackhole, grayhole, dropper, wormhole, sybil, replay, flooding, forged_errors, data_flood, jammer]
 attacker_ratios: [0.025, 0.1, 0.2]  # the first is always one attacker
