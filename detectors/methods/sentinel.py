@@ -1,7 +1,178 @@
-"""`sentinel`, our own detector."""
+"""`sentinel`: boosted trees that judge each suspect by its witnesses, and then the swarm by its worst suspects."""
 
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from ...collectors import WITNESS_FEATURE_NAMES
+from ...core import InputError
+from ..context import Context, Rows
+from ..detector import Labels, Probabilities
+from ..sampling import rows_by
+from .charges import charge
+from .evidence import Evidence, gather
 from .lookback import Lookback
+from .testimony import smoothed
+
+SUSPECT_TREES, SWARM_TREES = (0.6, 31, 12.0), (0.75, 12, 9.0)
+"""Each model's share of `trees`, the leaves of a tree, and the sum of its learning rates."""
+SAMPLED_ROWS = (70_000, 20_000)
+"""Of honest nodes and of attackers, for each half of the flights."""
+ATTACKERS_WEIGHT = 0.12
+"""Their share of the weight in training. So a belief above 0.5 is right about nine times in ten."""
+WORST_SUSPECTS_SAY = 0.3
+"""Its part in the swarm's score, beside the swarm's own trees, which know only the attacks that they have met."""
+LARGEST_LOGIT = 30
+LEVELS = 63
 
 
+class _Run(NamedTuple):
+    rows: Rows
+    window: NDArray[np.intp]
+    """Of each of those rows."""
+    evidence: Evidence
+    has_witness_columns: bool
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Sentinel(Lookback):
-    """Gradient boosting on each node's last windows, and on what it saw of its neighbours in them."""
+    """Gathers evidence on each suspect from its neighbours, names attackers, and gives one verdict for the swarm.
+
+    For tasks other than `detect`, and without `links`, it is gradient boosting on each row and its node's last windows.
+    """
+
+    suspects: bool = True
+    """False makes each node judge alone in `detect` too."""
+
+    def wants_whole_swarms(self, task: str) -> bool:
+        return task == "detect" and self.links and self.suspects
+
+    def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
+        self.check_options()
+        if context.is_attacker is None:
+            return super().fit(X, y, context)
+        rng = np.random.default_rng(self.seed)
+        # The swarm's trees must learn from scores like those of new flights, so each half is judged by the other's.
+        groups = np.unique(context.group, return_inverse=True)[1]
+        halves = rows_by(rng.permutation(groups.max() + 1)[groups] % 2)
+        if not all(context.is_attacker[half].any() for half in halves):
+            halves = [np.arange(len(X))]  # too few flights: one model judges its own
+        self.has_witness_columns_, self.suspect_models_ = False, []
+        windows: list[tuple[NDArray[Any], ...]] = []
+
+        def judged(half: Rows, models: list[Any]) -> Iterator[_Run]:
+            """The half's runs. With `models`, each also leaves its windows for the swarm's trees."""
+            for run in self._runs(X.iloc[half], context.take(half)):
+                self.has_witness_columns_ |= run.has_witness_columns
+                run = run._replace(rows=half[run.rows])
+                if models:
+                    own, first, position = np.unique(run.window, return_index=True, return_inverse=True)
+                    inputs = _swarm_inputs(run.evidence, _logits(models, run.evidence.of_suspects))[own]
+                    windows.append((inputs, y[run.rows[first]], np.bincount(position, context.weight[run.rows])))
+                yield run
+
+        for half in halves:
+            runs = judged(half, self.suspect_models_[:1])
+            self.suspect_models_.append(self._fit_suspects(runs, context, context.is_attacker[half], rng))
+        deque(judged(halves[0], self.suspect_models_[-1:]), maxlen=0)
+        self.swarm_model_ = self._boosted(*map(np.concatenate, zip(*windows, strict=True)), SWARM_TREES)
+        return self
+
+    def _fit_suspects(
+        self, runs: Iterator[_Run], context: Context, labels: NDArray[Any], rng: np.random.Generator
+    ) -> Any:
+        """On a sample of the rows of `runs`, whose `labels` only say how many of each kind there are."""
+        assert context.is_attacker is not None
+        chances, samples, kinds = np.array(SAMPLED_ROWS) / np.maximum(np.bincount(labels, minlength=2), 1), [], []
+        for run in runs:
+            kind = context.is_attacker[run.rows].astype(np.intp)
+            taken = rng.random(len(kind)) < chances[kind]
+            samples.append(run.evidence.of_suspects[run.window[taken], context.node[run.rows[taken]]])
+            kinds.append(kind[taken])
+        y = np.concatenate(kinds)
+        weight = np.where(y, ATTACKERS_WEIGHT, 1 - ATTACKERS_WEIGHT) / np.bincount(y)[y]
+        return self._boosted(np.concatenate(samples), y, weight, SUSPECT_TREES)
+
+    def _boosted(self, X: NDArray[Any], y: NDArray[Any], weight: NDArray[Any], size: tuple[float, int, float]) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        share, leaves, total_rate = size
+        trees = max(round(share * self.trees), 1)
+        options: dict[str, Any] = {
+            "max_features": 0.2,
+            "max_bins": LEVELS,
+            "early_stopping": False,
+            "l2_regularization": 3,
+        }
+        # A node's windows repeat one another, so a leaf needs many of them before it means anything.
+        options |= {"max_leaf_nodes": leaves, "min_samples_leaf": int(np.clip(len(y) // 200, 5, 80))}
+        rate = min(total_rate / trees, 0.5)
+        model = HistGradientBoostingClassifier(max_iter=trees, learning_rate=rate, random_state=self.seed, **options)
+        return model.fit(_snapped(X), y, weight / weight.mean())
+
+    def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
+        if not hasattr(self, "swarm_model_"):
+            return super().predict_proba(X, context)
+        alarm = self._judge(X, context)[0]
+        return np.column_stack([expit(-alarm), expit(alarm)])
+
+    def suspicion(self, X: pd.DataFrame, context: Context) -> NDArray[Any] | None:
+        return self._judge(X, context)[1] if hasattr(self, "swarm_model_") else None
+
+    def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
+        lines = [""] * len(rows)
+        if hasattr(self, "swarm_model_"):
+            for run in self._runs(X.iloc[rows], context.take(rows)):
+                for row, window in zip(run.rows, run.window, strict=True):
+                    lines[row] = charge(run.evidence.testimony, window, context.node[rows[row]])
+        return lines
+
+    def _judge(self, X: pd.DataFrame, context: Context) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By row: the logit of an attack on its swarm, and the suspicion of its node."""
+        alarm, suspicion = np.zeros(len(X)), np.zeros(len(X))
+        for run in self._runs(X, context):
+            if self.has_witness_columns_ and not run.has_witness_columns:
+                raise InputError("this sentinel uses columns of `links` that datasets of 0.1.0 lack; simulate it again")
+            suspects = _logits(self.suspect_models_, run.evidence.of_suspects)
+            swarm = _logits([self.swarm_model_], _swarm_inputs(run.evidence, suspects))
+            rows, window = run.rows, run.window
+            alarm[rows] = (swarm + WORST_SUSPECTS_SAY * (suspects.max(axis=1) - swarm))[window]
+            node = context.node[rows]
+            suspicion[rows] = expit(suspects[window, node]) * (node > 0)  # the ground station never attacks
+        return alarm, suspicion
+
+    def _runs(self, X: pd.DataFrame, context: Context) -> Iterator[_Run]:
+        for rows, windows, links in context.swarms(X):
+            evidence = gather(windows, links, context.node[rows].max() + 1, self.steps / 2, 3 * self.steps)
+            yield _Run(
+                rows,
+                np.searchsorted(evidence.testimony.times, context.time[rows]),
+                evidence,
+                WITNESS_FEATURE_NAMES[0] in links,
+            )
+
+
+def _snapped(X: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each value at the nearest of its column's quantiles. scikit-learn takes longer to bin by weight than to fit."""
+    snapped = np.empty(X.shape, np.float32, "F")
+    for position, column in enumerate(np.asfortranarray(X).T):
+        levels = np.unique(np.sort(column)[np.linspace(0, len(column) - 1, LEVELS).astype(np.intp)])
+        snapped[:, position] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+    return snapped
+
+
+def _logits(models: list[Any], X: NDArray[np.float32]) -> NDArray[np.float64]:
+    rows = X.reshape(-1, X.shape[-1])
+    logits = [np.clip(logit(model.predict_proba(rows)[:, -1]), -LARGEST_LOGIT, LARGEST_LOGIT) for model in models]
+    return np.mean(logits, axis=0).reshape(X.shape[:-1])
+
+
+def _swarm_inputs(evidence: Evidence, suspects: NDArray[np.float64]) -> NDArray[np.float32]:
+    worst = np.sort(suspects, axis=1)[:, np.maximum([-1, -2, -4], -suspects.shape[1])]
+    return np.hstack([worst, smoothed(worst, 2), suspects.mean(axis=1)[:, None], evidence.of_swarm], dtype=np.float32)

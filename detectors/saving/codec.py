@@ -60,6 +60,10 @@ def restored(kind: Any, state: Any) -> Any:
     return instance
 
 
+def _as_predictor(fitted: Any) -> Any:
+    return verified_predictor(fitted) if isinstance(fitted, BaseEstimator) else fitted
+
+
 @dataclass
 class _Writer:
     classes: Classes
@@ -108,8 +112,11 @@ class _Writer:
             written, fitted = {"estimator": {"baseline": which, "options": self._named(changed, path)}}, "estimator_"
         if "strategy" in options:
             options["strategy"] = in_words(options["strategy"])
-        if fitted and isinstance(attributes.get(fitted), BaseEstimator):
-            attributes[fitted] = verified_predictor(attributes[fitted])
+        if fitted and fitted in attributes:
+            attributes[fitted] = _as_predictor(attributes[fitted])
+        if name == "sentinel" and "swarm_model_" in attributes:
+            attributes["swarm_model_"] = _as_predictor(attributes["swarm_model_"])
+            attributes["suspect_models_"] = list(map(_as_predictor, attributes["suspect_models_"]))
         written |= self._named(options, path)
         return {"detector": name, "options": written, "attributes": self._named(attributes, path)}
 

@@ -71,7 +71,7 @@ CHOICES = {
         "epochs": [12],
         "batch_size": [16],
     },
-    "sentinel": {"steps": [1, 3], "links": [False, True], "trees": [10]},
+    "sentinel": {"steps": [1, 3], "links": [False, True], "suspects": [False, True], "trees": [10]},
 }
 BASELINES = {
     "random_forest": {"n_estimators": [10, -1], "bootstrap": [False, True], "oob_score": [False, True]},

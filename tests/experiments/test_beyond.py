@@ -34,10 +34,10 @@ def test_robustness_of_networks_ensembles_and_by_transfer(small_dataset, tmp_pat
     assert {"robustness.pdf", "difs.pdf"} <= {file.name for file in (tmp_path / "figures").iterdir()}
 
 
-def test_sentinel_looks_back_30_seconds_and_never_ahead(small_dataset):
+def test_sentinel_without_suspects_looks_back_30_seconds_and_never_ahead(small_dataset):
     problem = swarm_problem([small_dataset], "detect")
     test = problem.group == 0
-    fitted = fit_detector(Sentinel(trees=30), problem, problem.trials, ~test)[0]
+    fitted = fit_detector(Sentinel(trees=30, suspects=False), problem, problem.trials, ~test)[0]
     rows = np.flatnonzero(test & (problem.time == 80))
     answers = {
         (first, last): fitted.predict_proba(

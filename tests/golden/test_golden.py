@@ -39,7 +39,8 @@ SCENARIOS = {
     },
 }
 DETECTORS = {
-    "sentinel": {"trees": 15},
+    "sentinel": {"trees": 15, "suspects": False},
+    "sentinel with suspects": {"type": "sentinel", "trees": 15},
     "central": {"epochs": 3},
     "local": {"epochs": 2, "shots": 10},
     "fl": {"rounds": 3, "batch_size": 20, "model": "dnn", "strategy": "fedprox"},
