@@ -38,6 +38,6 @@ def show_results(results: pd.DataFrame) -> None:
     """One table per split: the main metrics over all cells, and accuracy by attack. Scores at a budget lead."""
     for split, (overall, by_attack) in budget_overview(results).items():
         show(overall.head(MOST_ROWS), f"At the budget, {SPLITS_IN_WORDS.get(split, split)}")
-        show(by_attack.head(MOST_ROWS), "Caught in time, by attack")
+        show(by_attack.head(MOST_ROWS), "Caught in time, by attack (and its harmful runs)")
     for split, table in overview(results).items():
         show(table.head(MOST_ROWS), f"Task {results['task'].iloc[0]}, {SPLITS_IN_WORDS.get(split, split)}")

@@ -89,11 +89,10 @@ def budget_overview(results: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, pd.D
             words = _intervals(overall.loc[overall["metric"] == metric], keys)
             if len(words) and metric in ("false_incidents_per_hour", "caught_in_time"):
                 table[f"{AT_THE_BUDGET[metric].split()[0]}, 95%"] = words
-        own, index = rows.loc[rows["attack"] != "all"], ["attack", *keys[1:]]
-        counts = own.loc[own["metric"] == "harmful_runs"].groupby(index)["value"].first().map(_whole)
-        caught = own.loc[own["metric"] == "caught_in_time"].pivot_table("value", index, "detector", sort=False)
-        by_attack = caught.reindex(counts.index)
-        by_attack.insert(0, "harmful runs", counts, allow_duplicates=True)
+        own = rows.loc[rows["attack"] != "all"]
+        counts = own.loc[own["metric"] == "harmful_runs"].groupby(["attack", *keys[1:]])["value"].first()
+        caught = own.loc[own["metric"] == "caught_in_time"].pivot_table("value", keys, "attack", sort=False)
+        by_attack = caught.rename(columns=lambda attack, runs=counts: f"{attack} ({runs.loc[[attack]].sum():.0f})")
         tables[str(split)] = table.reset_index(), by_attack.reset_index(allow_duplicates=True)
     return tables
 

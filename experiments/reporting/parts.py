@@ -68,7 +68,7 @@ def scores(results: Results) -> Iterator[Part]:
         budget = results.record["experiment"]["evaluation"]["budget"]
         words = f"Scores {SPLITS_IN_WORDS[split]}, with thresholds set for {budget:g} false incidents an hour."
         yield Part(f"budget-{split}", overall, f"{words} Intervals are over topologies.")
-        words = "The share of each attack's harmful runs in which an incident opens within 60 s of its start."
+        words = "The share of each attack's harmful runs (in brackets) with an incident within 60 s of its start."
         yield Part(f"caught-{split}", by_attack, words)
     for split, table in overview(results.rows).items():
         words = f"Scores {SPLITS_IN_WORDS[split]}, as means over all cells. `majority` is the score of knowing nothing."
