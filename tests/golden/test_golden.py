@@ -26,6 +26,12 @@ SCENARIOS = {
     "formation": {"attacks": [], "mobility.model": "formation", "traffic.off_for": 4, "radio.rate_mbps": 2},
     "tracks": {"attacks": [], "mobility": {"model": "file", "scatter": True, "files": str(HERE / "flight.csv")}},
     "busy": {"attacks": [], "duration": 10, "traffic.packets_per_second": 150, "aodv.enable_hello": False},
+    "radio": {
+        "attacks": [],
+        "collectors": ["radio"],
+        "radio": {"model": "log_distance", "nakagami_m": 3},
+        "duration": 15,
+    },
     "mission": {
         "attacks": ["blackhole"],
         "attackers": "any",
