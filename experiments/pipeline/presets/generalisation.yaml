@@ -4,6 +4,7 @@ scenario: {engine: simpy, topologies: 5, duration: 200, attacker_ratios: [0.10, 
 evaluation: {clients: all, max_rows: 150000}
 detectors:
   - sentinel
+  - {name: sentinel_by_node, type: sentinel, suspects: false}
   - {name: sentinel_no_links, type: sentinel, links: false}
   - central
 retrain: true

@@ -2,6 +2,7 @@
 scenario: {engine: simpy}
 detectors:
   - sentinel
+  - {name: sentinel_by_node, type: sentinel, suspects: false}
   - {name: sentinel_no_links, type: sentinel, links: false}
   - central
 test_on:
