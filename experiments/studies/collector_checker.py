@@ -1,21 +1,17 @@
 """The contract that every collector must keep, as a test."""
 
-import sys
 from collections.abc import Iterable
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from ...attacks import attack_classes
 from ...collectors import Collector, RadioReading, Window
 from ...collectors.catalogue import columns_of
 from ...collectors.measuring.node_by_node import measured
-from ...core.plugins.loading import FILE_MODULE_PREFIX
 from ...topologies import AttackSpec, Scenario, build_topology
-from ..jobs.workers import Failure, LocalProcesses, ThisProcess
+from .checking import check_on_engines
 
 SWARM = {"uavs": 12, "area": (7000, 7000, 300), "duration": 30, "traffic": {"connections": 4, "packets_per_second": 2}}
 ATTACKS = ("blackhole", "flooding", "forged_errors")
@@ -28,15 +24,7 @@ def check_collector(collector: type[Collector], engines: Iterable[str] = ("simpy
     In a small swarm under attack it must give a finite number for each column, even for a node that heard nothing.
     Not all may be constant, and a node's values must follow from its own windows alone.
     """
-    collector(**settings)
-    if collector.__module__.startswith(FILE_MODULE_PREFIX):  # no worker could import it by that name
-        cloudpickle.register_pickle_by_value(sys.modules[collector.__module__])
-    for engine in engines:
-        with LocalProcesses(1) if engine == "ns3" else ThisProcess() as worker:
-            fault = worker.call(partial(_find_fault, collector, settings), engine)
-        if fault:
-            reason = fault.traceback or fault.cause if isinstance(fault, Failure) else fault
-            raise AssertionError(f"{collector.name} fails its check on {engine}: {reason}")
+    check_on_engines(collector, settings, engines, _find_fault)
 
 
 def _find_fault(cls: type[Collector], settings: dict[str, Any], engine: str) -> str:
