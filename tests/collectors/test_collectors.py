@@ -35,7 +35,9 @@ def test_a_relay_is_shown_its_own_packets_and_tables(fly):
     assert times == sorted(times) and 1 < times[0] < times[-1] < 1.1
     assert {to: route[:2] for to, route in shown[2, 0].routes.items()} == {1: (1, 1), 2: (1, 2)}
     assert 2 < shown[2, 0].routes[2].expires < 20
-    assert shown[2, 3][:6] == (3, 0, 2, (), {}, frozenset())
+    beyond = shown[2, 3]
+    assert (*beyond[:3], beyond.routes, beyond.neighbours) == (3, 0, 2, {}, frozenset())
+    assert [(p.action, p.kind, p.peer) for p in beyond.packets] == [("overheard", "rrep", 2)]
 
 
 def test_packet_ids_say_nothing_of_the_rest_of_the_swarm(fly):

@@ -1,6 +1,6 @@
 """Making packets, and writing the log that the collectors read."""
 
-from ....collectors.measuring.observations import DROPPED, NOBODY, RREP
+from ....collectors.measuring.observations import DROPPED, NOBODY, OVERHEARD, RREP
 from ....core.jit.runtime import compiled
 from .pools import check_room, free_packet, prepend, take_packet
 from .state import NONE, Net
@@ -68,7 +68,7 @@ def log(net: Net, action: int, node: int, peer: int, packet: int) -> None:
     entry.time, entry.action, entry.node, entry.peer = net.status.now, action, node, peer
     entry.kind, entry.origin, entry.destination = logged.kind, logged.origin, logged.destination
     entry.sequence, entry.hops, entry.signal = logged.sequence, logged.hops & 255, 0
-    entry.origin_sequence, entry.receiver = logged.origin_sequence, logged.receiver
+    entry.origin_sequence, entry.receiver = logged.origin_sequence, logged.receiver if action == OVERHEARD else 0
     net.status.logged += 1
 
 
