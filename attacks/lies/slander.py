@@ -67,6 +67,7 @@ class Slander(Lie):
             return rows
         # The fewer of a victim's witnesses lie, the worse they must tell, to make its sums those of an attacker.
         share = len(accuses) / (len(accuses) + honest["neighbour"].isin(victims).sum())
+        share /= 2  # a row that is among the worst in all columns together is seldom the worst in each
         originals = _most_damning(honest, honest["neighbour"].isin(self.attackers).to_numpy(), share)
         copies = originals.iloc[(self.rng.random(len(accuses)) * len(originals)).astype(int)].copy()
         # A true row may tell the fate of packets that were given in the window before.
