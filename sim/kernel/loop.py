@@ -108,7 +108,9 @@ def end_frame(net: Net, sender: int) -> None:
                 log_heard(net, OVERHEARD, reception, packet)
             continue
         log_heard(net, RECEIVED, reception, packet)
-        hook_or_receive(net, node, packet)
+        # A broadcast has come through the tunnel already, and ns-3 ignores its second copy.
+        if not (radio.tunnels and frame.receiver == NOBODY and net.tunnels[sender, node]):
+            hook_or_receive(net, node, packet)
     net.status.now = end
     if frame.receiver == NOBODY:
         remove_head(net, radio)
