@@ -3,7 +3,7 @@
 import pytest
 from drawn import CHAIN, FAR_AWAY, NO_HELLO, Beacon
 
-from fanetlab.attacks import InputError, attack_classes
+from fanetlab.attacks import Attack, InputError, attack_classes
 from fanetlab.experiments import simulate
 from fanetlab.topologies import Plan, Scenario
 
@@ -110,3 +110,17 @@ def test_replayed_request_floods_again_once_it_is_forgotten(fly, delay, floods):
     assert flight.per_node("FORWARDED", "RREQ")[2] == floods
     assert flight.entries("SENT", "RREP", 3).origin.tolist().count(0) == floods
     assert flight.entries("FORWARDED", "RREP", 1).peer.tolist() == [0, 4][:floods]  # 1 now seeks 0 behind the attacker
+
+
+def test_broadcast_that_comes_by_tunnel_and_by_radio_is_acted_on_once(fly):
+    """The ends 1 and 2 are in range of each other. 2 declares 3 lost, and 1 tells 0."""
+
+    class Declarer(Attack):
+        def run(self, node):
+            node.open_tunnel(node.accomplices[0])
+            yield node.wait(4.5)
+            node.send_route_error([3])
+
+    flight = fly(CHAIN, packets=FLOW, attackers={1: ATTACKS["dropper"](drop_rate=1e-9), 2: Declarer()})
+    assert flight.entries("RECEIVED", "RERR", 1).peer.tolist() == [2, 2]
+    assert flight.per_node("SENT", "RERR")[1] == 1
