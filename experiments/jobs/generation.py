@@ -51,8 +51,8 @@ def _tell_of_idle_attacks(dataset: Dataset) -> None:
     for attack, is_idle in (runs["idle_attackers"] == runs["attackers"].map(len)).groupby(runs["attack"]):
         if is_idle.any():
             say(
-                f"warning: no attacker acted in {is_idle.sum()} of the {len(is_idle)} runs of the attack {attack!r}: "
-                "none forged or dropped a packet, yet those runs are labelled as attacked"
+                f"warning: no attacker acted in {is_idle.sum()} of the {len(is_idle)} runs of the attack {attack!r}, "
+                "yet those runs are labelled as attacked"
             )
 
 

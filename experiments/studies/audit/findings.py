@@ -96,7 +96,7 @@ def _idle_attackers(dataset: Dataset) -> list[Finding]:
     runs = dataset.runs
     idle, total = runs["idle_attackers"], runs["attackers"].map(len)
     words = "no attacker ever acted, yet the run is labelled as attacked"
-    summary = f"{idle.sum():,} of {total.sum():,} attackers never forged or dropped a packet"
+    summary = f"{idle.sum():,} of {total.sum():,} attackers never acted"
     return [
         *(Finding("idle attackers", run, 1.0, True, words) for run in runs.loc[(idle == total) & (total > 0), "run"]),
         Finding("idle attackers", "all runs", idle.sum() / max(total.sum(), 1), bool(idle.any()), summary),
