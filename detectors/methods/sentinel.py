@@ -81,7 +81,8 @@ class Sentinel(Lookback):
             runs = judged(half, self.suspect_models_[:1])
             self.suspect_models_.append(self._fit_suspects(runs, context, context.is_attacker[half], rng))
         deque(judged(halves[0], self.suspect_models_[-1:]), maxlen=0)
-        self.swarm_model_ = self._boosted(*map(np.concatenate, zip(*windows, strict=True)), SWARM_TREES)
+        inputs, labels, weights = map(np.concatenate, zip(*windows, strict=True))
+        self.swarm_model_ = self._boosted(inputs, labels, weights, SWARM_TREES)
         return self
 
     def _fit_suspects(
@@ -130,7 +131,7 @@ class Sentinel(Lookback):
         if hasattr(self, "swarm_model_"):
             for run in self._runs(X.iloc[rows], context.take(rows)):
                 for row, window in zip(run.rows, run.window, strict=True):
-                    lines[row] = charge(run.evidence.testimony, window, context.node[rows[row]])
+                    lines[row] = charge(run.evidence.testimony, window, int(context.node[rows[row]]))
         return lines
 
     def _judge(self, X: pd.DataFrame, context: Context) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
