@@ -24,6 +24,8 @@ RATIOS = (
 )
 SMALL = np.float32(0.02)
 """Added to both sides of a ratio, so that next to nothing over nothing is about 1."""
+ONE_PACKET = np.float32(0.2)
+"""The same where one suspect decides: about what a single packet adds to a recent average."""
 
 
 class Evidence(NamedTuple):
@@ -32,6 +34,8 @@ class Evidence(NamedTuple):
     """By window, suspect and feature."""
     of_swarm: NDArray[np.float32]
     """By window and feature."""
+    excesses: NDArray[np.float32]
+    """By window, four for each figure: the UAVs' mean, the highest against the median, and how much both have risen."""
 
 
 def gather(windows: pd.DataFrame, links: pd.DataFrame, nodes: int, recent: float, lasting: float) -> Evidence:
@@ -56,8 +60,16 @@ def gather(windows: pd.DataFrame, links: pd.DataFrame, nodes: int, recent: float
         testimony,
         np.concatenate([*figures, *relative, _ratio(*figures), is_ground], axis=-1, dtype=np.float32),
         np.hstack([of_swarm[0], _ratio(*map(np.abs, of_swarm))]),
+        _excesses(*(own[:, min(1, nodes - 1) :] for own in figures)),
     )
 
 
-def _ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[Any]:
-    return (part + SMALL) / (whole + SMALL)
+def _excesses(recent: NDArray[np.float32], lasting: NDArray[np.float32]) -> NDArray[np.float32]:
+    ranked, mean = np.sort(recent.transpose(0, 2, 1)), recent.mean(axis=1)
+    outstanding = _ratio(ranked[..., -1], ranked[..., ranked.shape[-1] // 2], ONE_PACKET)
+    risen = _ratio(recent, lasting, ONE_PACKET).max(axis=1)
+    return np.hstack([mean, outstanding, _ratio(mean, lasting.mean(axis=1)), risen])
+
+
+def _ratio(part: NDArray[Any], whole: NDArray[Any], small: np.float32 = SMALL) -> NDArray[Any]:
+    return (part + small) / (whole + small)

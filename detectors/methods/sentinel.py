@@ -18,6 +18,7 @@ from ..sampling import rows_by
 from .charges import charge
 from .evidence import Evidence, gather
 from .lookback import Lookback
+from .novelty import clean_levels, novelty
 from .testimony import smoothed
 
 SUSPECT_TREES, SWARM_TREES = (0.6, 31, 12.0), (0.75, 12, 9.0)
@@ -28,6 +29,8 @@ ATTACKERS_WEIGHT = 0.12
 """Their share of the weight in training. So a belief above 0.5 is right about nine times in ten."""
 WORST_SUSPECTS_SAY = 0.3
 """Its part in the swarm's score, beside the swarm's own trees, which know only the attacks that they have met."""
+NOVELTY_LOGIT = (4.0, -2.0)
+"""Slope and intercept. It passes 0 about once in an hour of clean flight."""
 LARGEST_LOGIT = 30
 LEVELS = 63
 
@@ -38,6 +41,19 @@ class _Run(NamedTuple):
     """Of each of those rows."""
     evidence: Evidence
     has_witness_columns: bool
+
+
+class _Lesson(NamedTuple):
+    """What one run teaches: of the swarm by window, and of suspects by case."""
+
+    windows: NDArray[np.intp]
+    labels: Labels
+    weights: NDArray[Any]
+    suspects: NDArray[np.float32]
+    cases: tuple[NDArray[Any], NDArray[Any]]
+    """A window and a node for each."""
+    is_attacker: NDArray[np.bool_]
+    rows_per_case: float
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -65,36 +81,51 @@ class Sentinel(Lookback):
             halves = [np.arange(len(X))]  # too few flights: one model judges its own
         self.has_witness_columns_, self.suspect_models_ = False, []
         windows: list[tuple[NDArray[Any], ...]] = []
+        clean_peaks: list[NDArray[np.float32]] = []
 
-        def judged(half: Rows, models: list[Any]) -> Iterator[_Run]:
+        def judged(half: Rows, models: list[Any]) -> Iterator[_Lesson]:
             """The half's runs. With `models`, each also leaves its windows for the swarm's trees."""
             for run in self._runs(X.iloc[half], context.take(half)):
                 self.has_witness_columns_ |= run.has_witness_columns
-                run = run._replace(rows=half[run.rows])
+                lesson = self._lesson(run._replace(rows=half[run.rows]), y, context)
                 if models:
-                    own, first, position = np.unique(run.window, return_index=True, return_inverse=True)
-                    inputs = _swarm_inputs(run.evidence, _logits(models, run.evidence.of_suspects))[own]
-                    windows.append((inputs, y[run.rows[first]], np.bincount(position, context.weight[run.rows])))
-                yield run
+                    inputs = _swarm_inputs(run.evidence, _logits(models, run.evidence.of_suspects))
+                    windows.append((inputs[lesson.windows], lesson.labels, lesson.weights))
+                    if not lesson.labels.any():
+                        clean_peaks.append(run.evidence.excesses[lesson.windows].max(axis=0))
+                yield lesson
 
         for half in halves:
-            runs = judged(half, self.suspect_models_[:1])
-            self.suspect_models_.append(self._fit_suspects(runs, context, context.is_attacker[half], rng))
+            lessons = judged(half, self.suspect_models_[:1])
+            self.suspect_models_.append(self._fit_suspects(lessons, context.is_attacker[half], rng))
         deque(judged(halves[0], self.suspect_models_[-1:]), maxlen=0)
         inputs, labels, weights = map(np.concatenate, zip(*windows, strict=True))
         self.swarm_model_ = self._boosted(inputs, labels, weights, SWARM_TREES)
+        self.clean_levels_ = clean_levels(clean_peaks)
         return self
 
-    def _fit_suspects(
-        self, runs: Iterator[_Run], context: Context, labels: NDArray[Any], rng: np.random.Generator
-    ) -> Any:
-        """On a sample of the rows of `runs`, whose `labels` only say how many of each kind there are."""
+    def _lesson(self, run: _Run, y: Labels, context: Context) -> _Lesson:
+        """A clean run also teaches its windows before any attack began. Swarms that are still finding their routes
+        look much like attacked ones, and would raise most of the false alarms."""
         assert context.is_attacker is not None
+        suspects, rows = run.evidence.of_suspects, run.rows
+        own, first, position = np.unique(run.window, return_index=True, return_inverse=True)
+        weights = np.bincount(position, context.weight[rows])
+        if y[rows].any():
+            cases = run.window, context.node[rows]
+            return _Lesson(own, y[rows[first]], weights, suspects, cases, context.is_attacker[rows], 1.0)
+        own = np.union1d(own, np.arange(self.steps, own[-1]))
+        cases = np.repeat(own, suspects.shape[1]), np.tile(np.arange(suspects.shape[1]), len(own))
+        labels, weights = np.zeros(len(own), y.dtype), np.full(len(own), weights.sum() / len(own))
+        return _Lesson(own, labels, weights, suspects, cases, np.zeros(len(cases[0]), bool), len(rows) / len(cases[0]))
+
+    def _fit_suspects(self, lessons: Iterator[_Lesson], labels: NDArray[Any], rng: np.random.Generator) -> Any:
+        """On a sample of the cases in `lessons`. The rows' `labels` only say how many of each kind there are."""
         chances, samples, kinds = np.array(SAMPLED_ROWS) / np.maximum(np.bincount(labels, minlength=2), 1), [], []
-        for run in runs:
-            kind = context.is_attacker[run.rows].astype(np.intp)
-            taken = rng.random(len(kind)) < chances[kind]
-            samples.append(run.evidence.of_suspects[run.window[taken], context.node[run.rows[taken]]])
+        for lesson in lessons:
+            kind, (window, node) = lesson.is_attacker.astype(np.intp), lesson.cases
+            taken = rng.random(len(kind)) < chances[kind] * lesson.rows_per_case
+            samples.append(lesson.suspects[window[taken], node[taken]])
             kinds.append(kind[taken])
         y = np.concatenate(kinds)
         weight = np.where(y, ATTACKERS_WEIGHT, 1 - ATTACKERS_WEIGHT) / np.bincount(y)[y]
@@ -142,8 +173,12 @@ class Sentinel(Lookback):
                 raise InputError("this sentinel uses columns of `links` that datasets of 0.1.0 lack; simulate it again")
             suspects = _logits(self.suspect_models_, run.evidence.of_suspects)
             swarm = _logits([self.swarm_model_], _swarm_inputs(run.evidence, suspects))
+            swarm += WORST_SUSPECTS_SAY * (suspects.max(axis=1) - swarm)
+            if self.clean_levels_ is not None:
+                novel = np.polyval(NOVELTY_LOGIT, novelty(run.evidence.excesses, self.clean_levels_))
+                swarm = np.logaddexp(swarm, np.minimum(novel, LARGEST_LOGIT))
             rows, window = run.rows, run.window
-            alarm[rows] = (swarm + WORST_SUSPECTS_SAY * (suspects.max(axis=1) - swarm))[window]
+            alarm[rows] = swarm[window]
             node = context.node[rows]
             suspicion[rows] = expit(suspects[window, node]) * (node > 0)  # the ground station never attacks
         return alarm, suspicion

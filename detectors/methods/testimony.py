@@ -16,6 +16,7 @@ from ...collectors import WITNESS_FEATURE_NAMES
 BROADCASTS = ("hellos", "requests_originated", "requests_relayed", "errors")
 SEEN_BY_SOME = ("data_entrusted", "requests_stale", "claims_ahead", "unrelayed")
 """Many witnesses are out of range of these, so the upper quartile counts beside the median."""
+STEADY = ("wide_requests", "requests_originated", "claims", "errors")
 OF_REPORTER = ("neighbours", "neighbours_removed", "rreq_sent", "data_dropped", "busy_share", "retries")
 SYMPTOMS = ("one_way", "busy_per_packet", "busy_share")
 """Trouble at all of a suspect's neighbours points to it even if it shows no id of its own, as a jammer does."""
@@ -89,7 +90,8 @@ def hear_witnesses(windows: pd.DataFrame, links: pd.DataFrame, nodes: int) -> Te
     agreed = {name: values[cases, last // 2] for name, values in by_rank.items()}
     agreed |= {f"{name}_upper": by_rank[name][cases, 3 * last // 4] for name in SEEN_BY_SOME}
     # Honest bursts are large and rare, and a slow attack is small and steady.
-    agreed |= {f"any_{name}": agreed[name] >= 0.6 for name in ("wide_requests", "requests_originated", "claims")}
+    agreed |= {f"any_{name}": agreed[name] >= 0.6 for name in STEADY}
+    agreed |= _requests_without_cause(agreed)
     for name in SYMPTOMS:
         agreed[f"all_near_{name}"] = by_rank[f"near_{name}"][cases, last // 6]
         level = smoothed(agreed[f"all_near_{name}"].reshape(shape), 2).ravel()
@@ -110,9 +112,21 @@ def hear_witnesses(windows: pd.DataFrame, links: pd.DataFrame, nodes: int) -> Te
     return Testimony(reports.times, *by_window)
 
 
+def _requests_without_cause(agreed: Figures) -> Figures:
+    """An honest search begins nearby, follows a broken route, and ends with data being sent."""
+    requests, wide = agreed["requests_originated"], agreed["wide_requests"]
+    only_wide = wide * (wide > 0.6 * requests)
+    return {
+        "only_wide_requests": only_wide,
+        "any_only_wide_requests": only_wide > 0,
+        "requests_without_data": np.minimum(wide, 1) * (agreed["data_own"] == 0),
+        "requests_without_errors": np.minimum(requests, 1) * (agreed["errors"] == 0),
+    }
+
+
 def smoothed(values: NDArray[Any], memory: float) -> NDArray[np.float32]:
-    """An exponential average along the first axis, which begins as a plain mean."""
+    """An exponential average over windows, whose memory grows at first, so that it soon forgets the take-off."""
     averages, average = np.empty(values.shape, np.float32), np.zeros(values.shape[1:], np.float32)
     for window, value in enumerate(values):
-        averages[window] = average = average + (value - average) / np.float32(min(window + 1, memory + 0.5))
+        averages[window] = average = average + (value - average) / np.float32(min(1 + window / 3, memory + 0.5))
     return averages

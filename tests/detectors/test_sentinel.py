@@ -11,6 +11,7 @@ from fanetlab.attacks import InputError
 from fanetlab.detectors import Sentinel
 from fanetlab.detectors.evaluation.fitting import fit_detector
 from fanetlab.detectors.methods.charges import charge
+from fanetlab.detectors.methods.novelty import clean_levels, novelty
 from fanetlab.detectors.methods.testimony import hear_witnesses
 from fanetlab.experiments import evaluate, predict, simulate, train
 
@@ -74,3 +75,26 @@ def test_one_topology_is_enough_to_train_on(small_dataset):
     problem = swarm_problem([small_dataset], "detect")
     fitted = fit_detector(Sentinel(trees=10), problem, problem.trials, problem.group == 0)[0]
     assert len(fitted.detector_.suspect_models_) == 1
+
+
+def test_novelty_counts_steps_beyond_the_clean_flights_peaks():
+    peaks = [np.array([peak, 0], np.float32) for peak in [0.95] * 80 + [9.95] * 20]  # 1 and 10, with the 0.05 added
+    levels, step = clean_levels(peaks), np.log(10) + 0.1
+    seen = np.array([[9.95, 0], [99.95, 0], [0, 0.05]], np.float32)
+    np.testing.assert_allclose(novelty(seen, levels), [0, np.log(10) / step, np.log(2) / 0.1], atol=1e-5)
+    assert clean_levels(peaks[:29]) is None
+
+
+def test_it_alarms_at_an_attack_that_it_never_met(tmp_path):
+    swarm = SMALL | {"topologies": 32, "duration": 60, "attacks": "dropper", "attacker_ratios": 0.125}
+    model = train(simulate(swarm, tmp_path / "a", jobs=1), {"type": "sentinel", "trees": 10})
+    flights = simulate(swarm | {"seed": 5, "topologies": 3, "attacks": "replay"}, tmp_path / "b", jobs=1)
+
+    def scores():
+        last = predict(model, flights).query("time == 60").groupby("run", observed=True).score.max()
+        return last.filter(like="clean"), last.filter(like="replay")
+
+    clean, attacked = scores()
+    assert clean.max() < 0.999 < attacked.min()
+    model.detector.detector_.clean_levels_ = None
+    assert scores()[1].max() < 0.999
