@@ -61,7 +61,7 @@ class Attack:
         """Whether the subclass overrides `method`. A network calls only the hooks that exist."""
         return getattr(cls, method) is not getattr(Attack, method)
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         """A SimPy process for what the attacker starts by itself. It begins anew after each pause."""
         yield from ()
 

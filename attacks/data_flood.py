@@ -20,7 +20,7 @@ class DataFlood(Attack):
     """Payload in bytes."""
     search_space: ClassVar[Ranges] = {"packets_per_second": (5.0, 500.0), "packet_size": (64, LARGEST_DATA)}
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         interval = 1 / self.packets_per_second
         yield node.wait(node.rng.uniform(0, interval))
         while True:

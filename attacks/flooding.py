@@ -19,7 +19,7 @@ class Flooding(Attack):
     """Seconds between bursts."""
     search_space: ClassVar[Ranges] = {"burst": (1, 20), "period": (1.0, 60.0)}
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         # Flooders that began together would jam each other instead of the swarm.
         yield node.wait(node.rng.uniform(0, self.period))
         while True:

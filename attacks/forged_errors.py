@@ -19,7 +19,7 @@ class ForgedErrors(Attack):
     """The chance that each route is named."""
     search_space: ClassVar[Ranges] = {"period": (0.2, 20.0), "share": (0.1, 1.0)}
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         yield node.wait(node.rng.uniform(0, self.period))
         while True:
             node.send_route_error(destination for destination in node.routes() if node.rng.random() < self.share)

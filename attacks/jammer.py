@@ -19,7 +19,7 @@ class Jammer(Attack):
     """Seconds of each burst. The gaps between them are random, so that no timer falls in step."""
     search_space: ClassVar[Ranges] = {"duty": (0.02, 1.0), "burst": (0.005, 5.0)}
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         while True:
             yield node.wait(node.rng.uniform(0, 2 * self.burst * (1 / self.duty - 1)))
             node.jam(self.burst)

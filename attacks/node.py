@@ -51,7 +51,7 @@ class Equipment(Protocol):
 
     def position(self) -> tuple[float, float, float]: ...
 
-    def accomplices(self) -> list["Node"]: ...
+    def accomplices(self) -> list[Node]: ...
 
 
 class Node:
@@ -77,7 +77,7 @@ class Node:
         return self._equipment.position()
 
     @property
-    def accomplices(self) -> list["Node"]:
+    def accomplices(self) -> list[Node]:
         """The nodes of the other attackers. An attack may act through them, at once and from any distance."""
         return self._equipment.accomplices()
 
@@ -93,7 +93,7 @@ class Node:
     def after(self, seconds: float, action: Callable[..., object], *args: Any, **kwargs: Any) -> None:
         """Call `action(*args, **kwargs)` later. Hooks use this, as they cannot wait."""
 
-        def delayed(timeout: simpy.Timeout) -> Generator[simpy.Event, None, None]:
+        def delayed(timeout: simpy.Timeout) -> Generator[simpy.Event]:
             yield timeout
             action(*args, **kwargs)
 
@@ -160,7 +160,7 @@ class Node:
             raise ValueError(f"a jam must last from 0 to {LONGEST_JAM_S:,} seconds, not {seconds!r}")
         self._equipment.jam(seconds)
 
-    def open_tunnel(self, accomplice: "Node") -> None:
+    def open_tunnel(self, accomplice: Node) -> None:
         """Make the two neighbours for AODV, over a private, lossless link, until the attack stops or pauses."""
         if accomplice.id not in (other.id for other in self.accomplices):
             raise ValueError(f"node {accomplice.id} is no accomplice of node {self.id}")

@@ -74,7 +74,7 @@ class DataPacket(NamedTuple):
     """Payload in bytes."""
     id: int = 0
 
-    def changed(self, **fields: Any) -> "DataPacket":
+    def changed(self, **fields: Any) -> DataPacket:
         """The result is made up, and never counts as delivered."""
         return DataPacket(*self)._replace(**fields)
 

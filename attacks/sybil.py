@@ -24,7 +24,7 @@ class Sybil(Attack):
     search_space: ClassVar[Ranges] = {"identities": (1, 20), "period": (0.2, 10.0), "answer_rate": (0.02, 1.0)}
     _disguises: tuple[Node, ...] = ()
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         if not self._disguises:  # they stay the same after each pause
             honest = sorted(set(node.others) - {0, *(other.id for other in node.accomplices)})
             self._disguises = tuple(map(node.posing_as, node.rng.permutation(honest)[: self.identities].tolist()))

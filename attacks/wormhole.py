@@ -20,7 +20,7 @@ class Wormhole(Attack):
     search_space: ClassVar[Ranges] = {"drop_rate": (0.1, 1.0)}
     least_attackers: ClassVar[int] = 2
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         partner = max(node.accomplices, key=lambda other: math.dist(other.position, node.position))
         node.open_tunnel(partner)
         node.shared.setdefault("tunnels", set()).add(frozenset((node.id, partner.id)))

@@ -49,7 +49,7 @@ def read_versioned_json(path: Path, what: str, newest: int) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise InputError(f"{path} is truncated or damaged") from None
     if version > newest:
         raise InputError(
@@ -72,7 +72,7 @@ def has_keys(path: Path, *keys: str) -> bool:
     """Whether `path` is a JSON object with these keys. A name such as `model.json` does not show that it is ours."""
     try:
         return set(keys) <= json.loads(path.read_bytes()).keys()
-    except (OSError, ValueError, AttributeError, RecursionError):
+    except OSError, ValueError, AttributeError, RecursionError:
         return False
 
 

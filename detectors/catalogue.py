@@ -151,7 +151,7 @@ def _scikit_learn_class(name: str) -> Any:
     module, _, attribute = name.rpartition(".")
     try:
         found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise InputError(f"scikit-learn has no {name}") from None
     if not (isinstance(found, type) and _is_detector(found)):
         raise InputError(f"{name} is not a classifier or an outlier detector")

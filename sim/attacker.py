@@ -17,7 +17,7 @@ from ..topologies import AttackSpec, Topology
 from .clock import Clock
 from .network import INSTEAD, Network
 
-Process = Generator[simpy.Event, Any, None]
+Process = Generator[simpy.Event, Any]
 HOOKS: dict[type, tuple[int, str, str]] = {
     RouteRequest: (RREQ, "on_route_request", "requests_swallowed"),
     RouteReply: (RREP, "on_route_reply", "replies_swallowed"),
@@ -50,7 +50,7 @@ class Coalition:
     topology: Topology
     reply_ttl: int
     packet_classes: list[int]
-    attackers: dict[int, "Attacker"]
+    attackers: dict[int, Attacker]
     shared: dict[Any, Any] = field(default_factory=dict)
 
 

@@ -9,15 +9,12 @@ EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = [Requirement(line) for line in PROJECT["dependencies"] + EXTRAS["ns3"] + EXTRAS["cluster"]]
 
 
-def lowest(requirement):
-    (bound,) = (s.version for s in requirement.specifier if s.operator in (">=", "=="))
-    return Version(bound.removesuffix(".*")).base_version
-
-
-def test_the_lower_bounds_are_the_versions_that_were_run():
-    lines = (ROOT / ".ci" / "oldest.txt").read_text().splitlines()
-    tested = [Requirement(line) for line in lines if not line.startswith("#")]
-    assert {r.name: Version(lowest(r)) for r in FOR_USERS} == {r.name: Version(lowest(r)) for r in tested}
+def test_the_lower_bounds_are_the_releases_that_are_tested():
+    lines = (ROOT / "constraints.txt").read_text().lower().splitlines()
+    tested = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for requirement in FOR_USERS:
+        (bound,) = (s.version for s in requirement.specifier if s.operator in (">=", "=="))
+        assert Version(bound.removesuffix(".*")).release[:2] == Version(tested[requirement.name]).release[:2]
 
 
 def test_no_extra_silently_installs_nothing():

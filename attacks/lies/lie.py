@@ -1,7 +1,5 @@
 """The base class of all lies, and the two plain ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Attackers that collude to frame honest UAVs."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 

@@ -124,7 +124,7 @@ class SimulatedManifest(_Manifest):
     code: Code
     collected: list[CollectedColumn] = []
     """The `features` that follow the 31. They are described here, as opening a dataset loads no collector."""
-    before_extension: "Before | None" = None
+    before_extension: Before | None = None
     """Set while runs are moved in: what counts until that is done."""
 
 

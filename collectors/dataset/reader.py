@@ -1,7 +1,5 @@
 """Reading a dataset folder."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Sequence
@@ -183,7 +181,7 @@ class Dataset:
                 self.frozen_file(f"{name}/{path.name}")
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 return file.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException):
+        except OSError, pa.ArrowException:
             raise InputError(
                 f"{path} is missing, truncated or damaged; delete it and repeat the command that made it"
             ) from None

@@ -26,7 +26,9 @@ def empty_rows(cells: pd.DataFrame, labels: pd.Series) -> Mask:
 def repeated_headers(cells: pd.DataFrame, labels: pd.Series, label: str) -> Mask:
     """Files that were joined end to end repeat their header."""
     repeats = labels.isin([text for text in labels.unique() if text.lower() == label.lower()]).to_numpy(bool).copy()
-    repeats[repeats] = [all(map(str.startswith, cells.columns, map(tidy, row))) for row in cells[repeats].to_numpy()]
+    repeats[repeats] = [
+        all(map(str.startswith, cells.columns, map(tidy, row), strict=False)) for row in cells[repeats].to_numpy()
+    ]
     return repeats
 
 

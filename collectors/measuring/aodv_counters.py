@@ -18,7 +18,7 @@ class AodvCounters(Collector):
     def _described(self) -> tuple[Feature, ...]:
         return FEATURES
 
-    def _for_swarm(self, swarm: Swarm) -> "AodvMeter":
+    def _for_swarm(self, swarm: Swarm) -> AodvMeter:
         return AodvMeter(swarm)
 
 

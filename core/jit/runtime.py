@@ -8,7 +8,7 @@ import platform
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numba
 import numpy as np
@@ -21,7 +21,6 @@ from .cache import cache_folder, code_digest
 
 Record = Any
 """One row of a table, with its fields as attributes."""
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
@@ -42,11 +41,11 @@ class _Table:
     def __init__(self, dtype: Any, ndim: int) -> None:
         self.dtype, self.ndim = np.dtype(dtype), ndim
 
-    def __set_name__(self, owner: "type[Tables]", name: str) -> None:
+    def __set_name__(self, owner: type[Tables], name: str) -> None:
         self.name, self.position = name, len(owner.layout)
         owner.layout = {**owner.layout, name: self}
 
-    def __set__(self, tables: "Tables", array: Any) -> None:
+    def __set__(self, tables: Tables, array: Any) -> None:
         if array.dtype != self.dtype or array.ndim != self.ndim or not array.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous {self.ndim}-dimensional array of {self.dtype}")
         tables.directory[self.position, : 1 + self.ndim] = (array.ctypes.data, *array.shape)
@@ -78,12 +77,12 @@ class Tables:
         setattr(self, name, new)
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that only compiled code calls. It cannot allocate."""
     return _njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """`compiled`, and copied into its callers: for short functions that every reception passes through."""
     return _njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 

@@ -35,7 +35,7 @@ class Plugin:
     """The installed ones."""
 
     @staticmethod
-    def read(given: "str | os.PathLike[str] | type") -> "Plugin":
+    def read(given: str | os.PathLike[str] | type) -> Plugin:
         """`given` is a class, a file if it ends in `.py`, and otherwise the name of a module."""
         if isinstance(given, type):
             return ClassPlugin.of(given)

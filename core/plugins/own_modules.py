@@ -47,7 +47,7 @@ def imported_names(module: str, members: Iterable[str], level: int, package: str
 def _imports(text: bytes, package: str) -> frozenset[str]:
     try:
         tree = ast.parse(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return frozenset()  # running it gives the better message
     names: set[str] = set()
     for node in ast.walk(tree):

@@ -147,7 +147,7 @@ def _plain_numbers(column: pd.Series) -> pd.Series | None:
             if compute.any(is_empty := compute.equal(compute.binary_length(cells), 0)).as_py():
                 cells = compute.if_else(is_empty, None, cells)
             numbers = cells.cast(pa.float64())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError:
         return None
     return pd.Series(numbers.to_numpy(zero_copy_only=False), column.index, copy=False)
 

@@ -98,7 +98,8 @@ def _sheets(file: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
     try:
         with file.open("rb") as opened:  # given a path, it would go by the name
             book = CalamineWorkbook.from_filelike(opened)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+            names = [name for name in book.sheet_names if sheet in (None, name)]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a panic in its Rust code is no `Exception`

@@ -54,9 +54,7 @@ class Retraining:
     def key_features(self, ranking: pd.DataFrame) -> list[str]:
         return list(ranking["feature"][: self.options.key_features])
 
-    def adversary(
-        self, holdings: Sequence[Holding], keys: Sequence[Collection[str]], device: str
-    ) -> "TrainingAdversary":
+    def adversary(self, holdings: Sequence[Holding], keys: Sequence[Collection[str]], device: str) -> TrainingAdversary:
         """Each row may change in its holder's key features, within its holder's constraints."""
         values, options = self.X.to_numpy(np.float32), self.options
         regions = [

@@ -41,7 +41,7 @@ class Constraints:
 
     def region(
         self, values: NDArray[Any], y: NDArray[Any], epsilon: float, features: Collection[str], form: Form
-    ) -> "Region":
+    ) -> Region:
         """Each row's ε-ball in `features`; cut to its cluster's band unless `free`, and to `counts` if asked."""
         radius = (epsilon * self.deviation * np.isin(self.names, list(features))).astype(np.float32)
         lower, upper = values - radius, values + radius
@@ -71,18 +71,18 @@ class Region:
     """Read only for the relations between features, which follow from their names."""
 
     @staticmethod
-    def joined(regions: Sequence["Region"]) -> "Region":
+    def joined(regions: Sequence[Region]) -> Region:
         clean, lower, upper, is_whole = map(torch.cat, zip(*(region._tensors() for region in regions), strict=True))
         return Region(clean, lower, upper, is_whole, regions[0].count_rules)
 
     def _tensors(self) -> tuple[Tensor, ...]:
         return self.clean, self.lower, self.upper, self.is_whole
 
-    def take(self, rows: Tensor) -> "Region":
+    def take(self, rows: Tensor) -> Region:
         clean, lower, upper, is_whole = (part[rows] for part in self._tensors())
         return Region(clean, lower, upper, is_whole, self.count_rules)
 
-    def to(self, device: str) -> "Region":
+    def to(self, device: str) -> Region:
         clean, lower, upper, is_whole = (part.to(device) for part in self._tensors())
         return Region(clean, lower, upper, is_whole, self.count_rules)
 

@@ -87,7 +87,7 @@ def naming_shares(
     for run, trial in clean.items():
         span = problem.span_of(run)
         judged = accused[span][(problem.node[span] > 0) & (problem.time[span] > problem.truths[run].warmup_s)]
-        yield Share(_clean_cell(trial), trial.group, "accused_in_clean_runs", judged.sum(), len(judged))
+        yield Share(_clean_cell(trial), trial.group, "accused_in_clean_runs", int(judged.sum()), len(judged))
     for trial in harmful:
         truth, span, where = problem.truths[trial.runs[1]], problem.span_of(trial.runs[1]), (trial.cell, trial.group)
         kept = (problem.node[span] > 0) & (problem.time[span] <= truth.end_s)

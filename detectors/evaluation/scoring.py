@@ -140,7 +140,7 @@ def _harmful(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in attacked_after_warmup(problem, trials) if problem.truths[trial.runs[1]].is_harmful]
 
 
-def _at_swarm_level(problem: Problem, trials: Sequence[Trial], side: Mask) -> list["_TrialScores"]:
+def _at_swarm_level(problem: Problem, trials: Sequence[Trial], side: Mask) -> list[_TrialScores]:
     return [
         _TrialScores(problem, trial, "swarm", trial.swarm_rows, side, problem.moment)
         for trial in trials
@@ -148,7 +148,7 @@ def _at_swarm_level(problem: Problem, trials: Sequence[Trial], side: Mask) -> li
     ]
 
 
-def _collect(scores: Scores, by_trial: Sequence["_TrialScores"]) -> None:
+def _collect(scores: Scores, by_trial: Sequence[_TrialScores]) -> None:
     for scored in by_trial:
         scores.records += scored.records()
         confusions, histograms = scores.tallies.get(scored.level, (0, 0))

@@ -118,7 +118,7 @@ class StackedClients:
             inputs = flat.unflatten(0, rows.shape)
             if self._stacks:
                 return self._stacked(state, inputs).flatten(0, 1)
-            return torch.cat(list(map(self._forward_one, self._by_client(state), inputs.unbind())))
+            return torch.cat(list(map(self._forward_one, self._by_client(state), inputs.unbind(), strict=True)))
 
         self._network.eval()
         changed = adversary.attack(logits, rows.clamp(0).flatten(), labels.flatten(), may_be_fgsm=True)

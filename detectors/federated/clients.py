@@ -1,7 +1,5 @@
 """What the detectors share whose rows stay with their clients."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`autoencoder`: a network that learns to reproduce clean rows, and alarms at those that it cannot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,7 +1,5 @@
 """`central`: all rows in one place."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """`difs_cnn`: train, rank the features, attack the best ten, and train again on the adversarial rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Self
 

@@ -1,7 +1,5 @@
 """`fl`: federated learning."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -218,7 +216,7 @@ class Federated(OnClients):
                 chosen, start, proximal = requests
                 batches = [shuffled_batches(clients[n], self.local_epochs, self.batch_size, rng) for n in chosen]
                 updates, loss = stack.train(start, batches, self.setting("learning_rate"), proximal)
-                reported = list(map(metrics, chosen, start, updates))
+                reported = list(map(metrics, chosen, start, updates, strict=True))
                 hostile = is_poisoner[chosen]
                 updates[hostile] = start[hostile] - self.poison_scale * (updates[hostile] - start[hostile])
                 if self._counts_hostile_clients():

@@ -88,7 +88,7 @@ class WeightedVote(Detector):
 
         return [vote]
 
-    def torch_module(self, features: Sequence[str]) -> "Ensemble":
+    def torch_module(self, features: Sequence[str]) -> Ensemble:
         from ..networks.whole import Ensemble
 
         members = [member.members()[0] for member in self.members_]

@@ -26,7 +26,7 @@ MOST_TEXTS = 100
 
 @runtime_checkable
 class HasTorchModule(Protocol):
-    def torch_module(self, features: Sequence[str]) -> "Ensemble": ...
+    def torch_module(self, features: Sequence[str]) -> Ensemble: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -134,7 +134,7 @@ class Preprocessed(Detector):
         members = self.detector_.differentiable(self._selection(X), context)
         return [lambda values, rows, member=member: member(values[:, positions], rows) for member in members]
 
-    def torch_module(self) -> "nn.Module":
+    def torch_module(self) -> nn.Module:
         """A new module in evaluation mode that takes raw rows, and returns the probabilities of `predict_proba`."""
         if not isinstance(self.detector_, HasTorchModule):
             name = type(last_step(getattr(self.detector_, "estimator", self.detector_))).__name__

@@ -38,10 +38,10 @@ class Task(ABC):
         attackers_lie: bool = True,
         over_swarm: bool = False,
         plugins: tuple[Plugin, ...] = (),
-    ) -> "Problem":
+    ) -> Problem:
         """The task on one or more simulated datasets. `plugins` hold the lies that are not built in."""
 
-    def on_table(self, dataset: Dataset, keep_order_columns: bool = False) -> "Problem":
+    def on_table(self, dataset: Dataset, keep_order_columns: bool = False) -> Problem:
         raise InputError(f"the task {self.name!r} needs simulated data; an imported table offers detect and classify")
 
     def further_metrics(self, confusion: NDArray[Any], false_alarms: Mask) -> dict[str, float]:

@@ -26,10 +26,10 @@ class Examples(NamedTuple):
     labels: Tensor
     weights: Tensor
 
-    def take(self, rows: object) -> "Examples":
+    def take(self, rows: object) -> Examples:
         return Examples(*(part[rows] for part in self))  # pyright: ignore[reportArgumentType, reportCallIssue]
 
-    def to(self, device: str) -> "Examples":
+    def to(self, device: str) -> Examples:
         return Examples(*(part.to(device) for part in self))
 
 

@@ -1,7 +1,5 @@
 """Detectors that train a torch model. torch is imported only when one is fitted or used."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -129,7 +127,7 @@ class Neural(Detector):
         options = self.hardening()
         return self.ranking_["feature"][: options.key_features] if options else []
 
-    def fit_stepwise(self, X: pd.DataFrame, y: Labels, context: Context, classes: int) -> Generator[None, None, None]:
+    def fit_stepwise(self, X: pd.DataFrame, y: Labels, context: Context, classes: int) -> Generator[None]:
         """Train, pausing after each epoch or round with `predict_proba` ready for use."""
         import torch
 

@@ -333,6 +333,13 @@ def doctor(plugins: Plugins = None) -> None:
     show_facts(api.doctor(plugins=plugins or ()))
 
 
+@app.command("install-ns3")
+def install_ns3(plugins: Unneeded = None) -> None:
+    """Download ns-3 from PyPI into this environment."""
+    api.install_ns3()
+    print("ns-3 is installed; `fanetlab doctor` tests it")
+
+
 def main() -> None:
     # Idle BLAS threads, and collecting garbage among the libraries' modules, are a third of a short command's cost.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

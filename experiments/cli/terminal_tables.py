@@ -1,7 +1,5 @@
 """Results as tables on standard output."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

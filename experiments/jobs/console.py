@@ -1,11 +1,8 @@
 """Notices and progress bars. They go to standard error, which leaves standard output to results."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
-
-Item = TypeVar("Item")
 
 
 def _console() -> Console:
@@ -16,7 +13,7 @@ def say(message: str) -> None:
     _console().print(message)
 
 
-def track(items: Iterable[Item], what: str, total: int, done: int = 0) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], what: str, total: int, done: int = 0) -> Iterator[Item]:
     """A bar in a terminal or notebook, and a line for each tenth in a log file."""
     console = _console()
     if not (console.is_terminal or console.is_jupyter):

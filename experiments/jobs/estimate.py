@@ -74,7 +74,7 @@ class Estimate(NamedTuple):
     """For all runs, on `simpy`."""
     is_lower_bound: bool
     """Whether a trial was cut short. A swarm's opening seconds are its cheapest."""
-    clean: list[tuple[RunSpec, "Trial"]]
+    clean: list[tuple[RunSpec, Trial]]
 
 
 def fly_trials(trials: Sequence[tuple[RunSpec, float]]) -> Estimate:

@@ -13,12 +13,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ...core import InputError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 MOST_NAMED = 200
 PATIENCE_S = 60
 """How long a cluster may have no worker, or give no answer."""
@@ -52,7 +50,7 @@ class JobsFailed(InputError):
         self.failures = failures
 
 
-def attempt(function: Callable[[Job], Result], job: Job) -> Result | Failure:
+def attempt[Job, Result](function: Callable[[Job], Result], job: Job) -> Result | Failure:
     try:
         return function(job)
     except InputError as error:
@@ -67,10 +65,12 @@ class Workers(ABC):
     size = 1
 
     @abstractmethod
-    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+    def map[Job, Result](
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[Job, Result | Failure]]:
         """Results as they finish. Only a few jobs are under way at once, so memory stays flat."""
 
-    def call(self, function: Callable[[Job], Result], job: Job) -> Result | Failure:
+    def call[Job, Result](self, function: Callable[[Job], Result], job: Job) -> Result | Failure:
         return next(self.map(function, [job]))[1]
 
     def __enter__(self) -> Self:
@@ -81,7 +81,9 @@ class Workers(ABC):
 
 
 class ThisProcess(Workers):
-    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+    def map[Job, Result](
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[Job, Result | Failure]]:
         return ((job, attempt(function, job)) for job in jobs)
 
 
@@ -92,7 +94,9 @@ class LocalProcesses(Workers):
         self.size = size
         self._executors: dict[int, Any] = {}
 
-    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+    def map[Job, Result](
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[Job, Result | Failure]]:
         waiting, running = iter(jobs), {}
 
         def start(slot: int, job: Job, is_retry: bool = False) -> None:
@@ -175,7 +179,7 @@ class Cluster(Workers):
                 raise self._lost()
             try:
                 threads: Any = self._client.nthreads(callback_timeout=PATIENCE_S)
-            except (OSError, AttributeError):  # the client drops its scheduler as it closes
+            except OSError, AttributeError:  # the client drops its scheduler as it closes
                 raise self._lost() from None
             if threads:
                 return sum(threads.values())
@@ -186,7 +190,9 @@ class Cluster(Workers):
                 )
             time.sleep(POLL_S)
 
-    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Failure]]:
+    def map[Job, Result](
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[Job, Result | Failure]]:
         waiting, running = deque(jobs), {}
         # Polled, because Dask itself waits without end for a job that no worker is left to run.
         while waiting or running:

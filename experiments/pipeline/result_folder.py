@@ -94,7 +94,7 @@ class ResultFolder:
 def _json_in(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -6,7 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -32,10 +32,9 @@ STYLE: Any = {
     "svg.hashsalt": "fanetlab",
     "text.parse_math": False,  # a $ in somebody's label is a dollar sign
 }
-F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _styled(function: F) -> F:
+def _styled[F: Callable[..., Any]](function: F) -> F:
     @functools.wraps(function)
     def styled(*args: Any, **kwargs: Any) -> Any:
         with matplotlib.rc_context(STYLE):
@@ -183,7 +182,7 @@ def confusion_figure(matrices: Mapping[str, Any], classes: Sequence[str]) -> Fig
 
 
 @_styled
-def federation_figure(curves: Mapping[str, tuple[Any, Any]], names: Sequence[str]) -> Figure:
+def federation_figure(curves: Mapping[str, tuple[Any, ...]], names: Sequence[str]) -> Figure:
     """`curves` are each detector's loss and cumulative bytes, by round."""
     figure, (by_round, by_bytes) = _panels(["Learning", "Its cost"], sharey=True)
     for name, (loss, sent) in curves.items():

@@ -1,7 +1,5 @@
 """The few rows of the results that a reader wants first."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

@@ -19,8 +19,7 @@ from ...core.jit.cache import cache_folder
 
 LIBRARIES = ("core", "network", "mobility", "propagation", "traffic-control", "internet", "wifi", "aodv")
 HOW_TO_INSTALL = (
-    'install it from the fanetlab folder with: pip install ".[ns3]" '
-    "(its wheel exists only for x86-64 Linux and Python up to 3.13)"
+    'in the fanetlab folder, run: pip install ".[ns3]" && fanetlab install-ns3 (it exists only for x86-64 Linux)'
 )
 HOW_TO_REBUILD = (
     "cppyy's precompiled header may have been built for another processor. Rebuild it with: "

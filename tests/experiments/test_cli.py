@@ -44,7 +44,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, command, content, 
 def test_without_ns3_auto_falls_back_and_ns3_says_how_to_install(tmp_path, without_ns3):
     scenario = write(tmp_path / "s.yaml", TINY | {"engine": "auto", "topologies": 1})
     refused = fanetlab("simulate", scenario, "-o", tmp_path / "d", "--engine", "ns3", env=without_ns3)
-    assert_refused(refused, 'pip install ".[ns3]"', "x86-64 Linux", "3.13")
+    assert_refused(refused, 'pip install ".[ns3]"', "fanetlab install-ns3", "x86-64 Linux")
     assert not (tmp_path / "d").exists()
     result = fanetlab("simulate", scenario, "-o", tmp_path / "d", env=without_ns3)
     assert "fell back to simpy, because ns-3 is not installed" in result.stderr

@@ -103,7 +103,7 @@ class AttackSpec(Entry):
     """Seconds of each pause. All attackers pause together."""
     reports: Annotated[str, AnyCase, OrTrue] = "hide"
     """What the attackers tell the detectors: `hide`, `true`, `slander`, or a plug-in's lie."""
-    of: tuple["AttackSpec", ...] = ()
+    of: tuple[AttackSpec, ...] = ()
     """For `mixed`: attacks that are dealt out to the attackers in turn."""
 
     @classmethod
@@ -129,7 +129,7 @@ class AttackSpec(Entry):
         return self
 
     @property
-    def parts(self) -> tuple["AttackSpec", ...]:
+    def parts(self) -> tuple[AttackSpec, ...]:
         """The attacks that its attackers run."""
         return self.of or (self,)
 
@@ -149,7 +149,7 @@ class AttackSpec(Entry):
         of_part = first_release_digest if as_first_release else attack_digest
         return " ".join(of_part(part.type, plugins) for part in self.parts).strip()
 
-    def spelt_out(self, classes: Mapping[str, AttackClass]) -> "AttackSpec":
+    def spelt_out(self, classes: Mapping[str, AttackClass]) -> AttackSpec:
         """A copy with every setting validated, and defaults for those not given."""
         common = self.model_dump(include=set(AttackSpec.model_fields) - {"of"})
         if self.of:
