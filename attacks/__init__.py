@@ -1,7 +1,8 @@
 """What an attacker does, and the node that it acts through."""
 
 from ..core import InputError
-from .attack import Attack, Verdict
+from .attack import Attack
+from .behaviour import Verdict
 from .catalogue import attack_classes, attack_digest
 from .lies.lie import Lie
 from .node import Node, Route

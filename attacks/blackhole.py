@@ -1,6 +1,6 @@
 """An attack that attracts traffic and drops it."""
 
-from .attack import Verdict
+from .behaviour import Verdict
 from .node import Node
 from .packets import DataPacket
 from .sinkhole import Sinkhole

@@ -4,7 +4,8 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from .attack import Ranges, Verdict
+from .attack import Ranges
+from .behaviour import Verdict
 from .node import Node
 from .packets import DataPacket
 from .sinkhole import Sinkhole

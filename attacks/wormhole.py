@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar
 import simpy
 from pydantic import Field
 
-from .attack import Attack, Ranges, Verdict
+from .attack import Attack, Ranges
+from .behaviour import Verdict
 from .node import Node
 from .packets import DataPacket, RouteReply, RouteRequest
 

@@ -14,7 +14,7 @@ from ..collectors.measuring.observations import MADE_UP, nanoseconds
 from ..collectors.measuring.recorder import Recorder
 from ..topologies import AttackSpec, Flow, Scenario, Topology
 from ..topologies.topology import Draw, random_stream
-from .attacker import ACTIONS, Attacker, Coalition, Process
+from .agent import ACTIONS, Agent, Coalition, Process
 from .clock import Clock
 from .kernel.network import SimpyNetwork
 from .network import Network
@@ -45,7 +45,7 @@ class Simulation:
         # Attacked runs draw the same numbers as their clean twin until the attack begins.
         rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
         self.network: Network = NETWORKS[engine](scenario, topology, rng)
-        self.attackers: dict[int, Attacker] = {}
+        self.attackers: dict[int, Agent] = {}
         packet_rate = sum(scenario.traffic_classes[flow.traffic_class].packets_per_second for flow in topology.flows)
         self.env = Clock(self.network, lambda node, packet: self.attackers[node].judge(packet), packet_rate)
         self.packet_classes: list[int] = []
@@ -78,7 +78,7 @@ class Simulation:
         self._check_nodes(node)
         rng = random_stream(self.scenario, self.topology.number, Draw.ATTACKER, self.scenario.stream, node)
         schedule = schedule or AttackSpec(type=attack.name)
-        self.attackers[node] = Attacker(node, attack, schedule, self._coalition, rng)
+        self.attackers[node] = Agent(node, attack, schedule, self._coalition, rng)
 
     def send_data(self, source: int, destination: int, traffic_class: int = 0) -> None:
         """Hand one packet to `source`. It counts towards the delivery ratio."""

@@ -50,7 +50,7 @@ class Coalition:
     topology: Topology
     reply_ttl: int
     packet_classes: list[int]
-    attackers: dict[int, Attacker]
+    attackers: dict[int, "Agent"]
     shared: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -58,7 +58,7 @@ def _as_generator(events: Process) -> Process:
     yield from events  # `run` may also return a list
 
 
-class Attacker:
+class Agent:
     """Stands between a `Node` and the network, and counts in `actions` what the attack does."""
 
     def __init__(
