@@ -1,4 +1,4 @@
-"""The node that an attack acts through."""
+"""The node that an attack or a defence acts through."""
 
 import copy
 from collections.abc import Callable, Generator, Iterable
@@ -21,7 +21,13 @@ from .packets import (
 )
 
 EVERYBODY = -1
-LONGEST_JAM_S = 86_400
+LONGEST_S = 86_400
+
+
+def lasting(what: str, seconds: float) -> float:
+    if not 0 <= seconds <= LONGEST_S:
+        raise ValueError(f"{what} must last from 0 to {LONGEST_S:,} seconds, not {seconds!r}")
+    return seconds
 
 
 class Route(NamedTuple):
@@ -47,6 +53,8 @@ class Equipment(Protocol):
 
     def open_tunnel(self, accomplice: int) -> None: ...
 
+    def ignore(self, neighbour: int, seconds: float) -> None: ...
+
     def active_routes(self) -> dict[int, Route]: ...
 
     def position(self) -> tuple[float, float, float]: ...
@@ -55,13 +63,13 @@ class Equipment(Protocol):
 
 
 class Node:
-    """One attacker's view of the simulation. It behaves the same on both engines."""
+    """One node's view of the simulation. It behaves the same on both engines."""
 
     def __init__(self, id: int, equipment: Equipment, env: simpy.Environment, rng: np.random.Generator) -> None:
         self.id = id
         self.env = env
         self.rng = rng
-        """This attacker's own seeded random numbers. Any other source makes a run unrepeatable."""
+        """This node's own seeded random numbers. Any other source makes a run unrepeatable."""
         self.others = [other for other in range(equipment.size) if other != id]
         """The ids of all other nodes. The ground station is 0."""
         self._equipment, self._claimed_id = equipment, id
@@ -77,17 +85,17 @@ class Node:
         return self._equipment.position()
 
     @property
-    def accomplices(self) -> list[Node]:
-        """The nodes of the other attackers. An attack may act through them, at once and from any distance."""
+    def accomplices(self) -> list["Node"]:
+        """The nodes of the other attackers, which an attack may act through from any distance. A defence has none."""
         return self._equipment.accomplices()
 
     @property
     def shared(self) -> dict[Any, Any]:
-        """One dictionary for all attackers of this run."""
+        """One dictionary for all attackers of this run. A defence shares it with nobody."""
         return self._equipment.shared
 
     def wait(self, seconds: float) -> simpy.Timeout:
-        """An event for `Attack.run` to yield."""
+        """An event for `run` to yield."""
         return self.env.timeout(seconds)
 
     def after(self, seconds: float, action: Callable[..., object], *args: Any, **kwargs: Any) -> None:
@@ -156,9 +164,14 @@ class Node:
 
     def jam(self, seconds: float) -> None:
         """Send noise from now on, whoever else is sending, in whole frames of 1,500 bytes. It then hears nothing."""
-        if not 0 <= seconds <= LONGEST_JAM_S:
-            raise ValueError(f"a jam must last from 0 to {LONGEST_JAM_S:,} seconds, not {seconds!r}")
-        self._equipment.jam(seconds)
+        self._equipment.jam(lasting("a jam", seconds))
+
+    def ignore(self, neighbour: int, seconds: float) -> None:
+        """Break all routes through `neighbour`, and discard all that comes from it for `seconds`. A later call
+        replaces the time, so 0 ends it."""
+        if self._node(neighbour) == self.id:
+            raise ValueError(f"node {self.id} cannot ignore itself")
+        self._equipment.ignore(self._node(neighbour), lasting("ignoring", seconds))
 
     def open_tunnel(self, accomplice: Node) -> None:
         """Make the two neighbours for AODV, over a private, lossless link, until the attack stops or pauses."""

@@ -11,6 +11,7 @@ from .measuring.features import (
     WITNESS_FEATURE_NAMES,
     Feature,
 )
+from .measuring.reports import Reports
 from .measuring.window import Action, Kind, Packet, RadioReading, Route, Window
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Kind",
     "Packet",
     "RadioReading",
+    "Reports",
     "Route",
     "Window",
     "collector_classes",

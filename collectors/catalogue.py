@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..core import InputError, Plugin, unknown_name
-from ..core.plugins.loading import offers
+from ..core.plugins.classes import offered_classes
 from ..topologies.scenario.collector_spec import CollectorSpec
 from .dataset.card import is_standard_column
 from .measuring.collector import Collector
@@ -67,10 +67,4 @@ def columns_of(collectors: Iterable[Collector]) -> list[Feature]:
 
 
 def _offered(plugins: Iterable[Plugin]) -> dict[str, tuple[type[Collector], Plugin | None]]:
-    known: dict[str, tuple[type[Collector], Plugin | None]] = {cls.name: (cls, None) for cls in BUILT_IN}
-    for _, cls, plugin in offers(plugins, "fanetlab.collectors"):
-        if not (isinstance(cls, type) and issubclass(cls, Collector)):
-            continue
-        if known.setdefault(cls.name, (cls, plugin))[0] is not cls:
-            raise InputError(f"two collectors are named {cls.name!r}; give yours another `name`")
-    return known
+    return offered_classes("collectors", Collector, BUILT_IN, plugins)

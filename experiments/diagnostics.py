@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..attacks import attack_classes
+from ..attacks import attack_classes, defence_classes
 from ..collectors import FEATURE_NAMES, collector_classes
 from ..collectors.catalogue import choose
 from ..core import PluginsLike, read_plugins
@@ -143,6 +143,7 @@ def available(*, plugins: PluginsLike = ()) -> dict[str, dict[str, str]]:
         "experiments": presets(PRESETS),
         "attacks": {name: first_line(attack) for name, attack in attack_classes(loaded).items()}
         | {"mixed": "Deals the attacks in `of` out to the attackers."},
+        "defences": {name: first_line(defence) for name, defence in defence_classes(loaded).items()},
         "collectors": {name: first_line(collector) for name, collector in collector_classes(loaded).items()},
         "detectors": {name: first_line(detector) for name, detector in catalogue.detectors.items()},
         "models": {

@@ -1,4 +1,4 @@
-"""Runs one attack on one node: its schedule, its process and its hooks."""
+"""Runs one attack or defence on one node: its schedule, its process and its hooks."""
 
 import contextlib
 import math
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import simpy
 
-from ..attacks import Attack, DataPacket, Node, Route, RouteError, RouteReply, RouteRequest, Verdict
+from ..attacks import DataPacket, Node, Route, RouteError, RouteReply, RouteRequest, Verdict
+from ..attacks.behaviour import Behaviour
 from ..attacks.packets import HeardData, Packet, checked, within
 from ..collectors.measuring.observations import DATA, MADE_UP, NOBODY, RERR, RREP, RREQ, nanoseconds
 from ..topologies import AttackSpec, Topology
@@ -43,14 +44,16 @@ ACTIONS = (
 
 @dataclass
 class Coalition:
-    """What all attackers of a run have in common."""
+    """What all attackers of a run have in common. A defender is alone in its own."""
 
     network: Network
     env: Clock
     topology: Topology
     reply_ttl: int
     packet_classes: list[int]
-    attackers: dict[int, "Agent"]
+    on_duty: dict[int, "Agent"]
+    """By node of the whole swarm, the agent that was last switched on there."""
+    members: dict[int, "Agent"] = field(default_factory=dict)
     shared: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -59,17 +62,17 @@ def _as_generator(events: Process) -> Process:
 
 
 class Agent:
-    """Stands between a `Node` and the network, and counts in `actions` what the attack does."""
+    """Stands between a `Node` and the network, and counts in `actions` what the behaviour does."""
 
     def __init__(
-        self, id: int, attack: Attack, spec: AttackSpec, coalition: Coalition, rng: np.random.Generator
+        self, id: int, behaviour: Behaviour, spec: AttackSpec, coalition: Coalition, rng: np.random.Generator
     ) -> None:
         self.size, self.reply_ttl, self.shared = coalition.network.size, coalition.reply_ttl, coalition.shared
         self.actions = Counter(dict.fromkeys(ACTIONS, 0))
-        self._id, self._attack, self._coalition = id, attack, coalition
+        self._id, self._behaviour, self._coalition = id, behaviour, coalition
         self._network, self._env = coalition.network, coalition.env
         self._node = Node(id, self, self._env, rng)
-        self._hooks = {kind: getattr(attack, name) for kind, (_, name, _) in HOOKS.items()}
+        self._hooks = {kind: getattr(behaviour, name) for kind, (_, name, _) in HOOKS.items()}
         self._is_on = False
         self._tunnels: list[int] = []
         self._shown: Packet | None = None
@@ -79,7 +82,7 @@ class Agent:
         begin, stop = spec.start, spec.stop or math.inf
         while begin < stop:
             yield self._env.timeout(begin - self._env.now)
-            self._env.watch(self._node.id, self._attack.name)
+            self._env.watch(self._node.id, self._behaviour.name)
             self._switch(on=True)
             process, end = self._env.process(self._run()), min(stop, begin + (spec.on_for or math.inf))
             yield self._env.timeout(end - begin)
@@ -89,8 +92,11 @@ class Agent:
             begin = end + (spec.off_for or 0)
 
     def _switch(self, on: bool) -> None:
-        self._is_on = on
-        kinds = sum(1 << kind for kind, name, _ in HOOKS.values() if on and self._attack.defines(name))
+        on_duty = self._coalition.on_duty
+        if on and self._id in on_duty:
+            on_duty[self._id]._is_on = False  # an attack takes over from the node's defence for good
+        self._is_on, on_duty[self._id] = on, self
+        kinds = sum(1 << kind for kind, name, _ in HOOKS.values() if on and self._behaviour.defines(name))
         self._network.set_hooks(self._id, kinds)
         if not on and self.actions["jam_bursts"]:
             self._network.jam(self._id, 0)
@@ -98,7 +104,7 @@ class Agent:
             self._network.set_tunnel(self._id, self._tunnels.pop(), False)
 
     def _run(self) -> Process:
-        steps = self._attack.run(self._node)
+        steps = self._behaviour.run(self._node)
         if steps is None:  # one that never waits has already done its work
             return
         steps = _as_generator(steps)
@@ -130,7 +136,8 @@ class Agent:
             return verdict
         if kind is HeardData or type(verdict) is not kind:
             allowed = "PASS, DROP or ADOPT" if kind is HeardData else "PASS or DROP, or the packet changed"
-            raise TypeError(f"{self._attack.name}.{HOOKS[kind][1]} returned {verdict!r}, not None or Verdict.{allowed}")
+            hook = f"{self._behaviour.name}.{HOOKS[kind][1]}"
+            raise TypeError(f"{hook} returned {verdict!r}, not None or Verdict.{allowed}")
         if verdict != packet:
             self.actions["packets_changed"] += 1
             sender = within("a node id", verdict.sender, 0, self.size - 1)
@@ -169,6 +176,10 @@ class Agent:
             self._tunnels.append(accomplice)
             self._network.set_tunnel(self._id, accomplice, True)
 
+    def ignore(self, neighbour: int, seconds: float) -> None:
+        if self._is_on:
+            self._network.ignore(self._id, neighbour, nanoseconds(self._env.now + seconds))
+
     def active_routes(self) -> dict[int, Route]:
         return self._network.active_routes(self._id)
 
@@ -176,4 +187,4 @@ class Agent:
         return tuple(self._coalition.topology.positions_at(np.array([self._env.now]))[0, self._id].tolist())
 
     def accomplices(self) -> list[Node]:
-        return [attacker._node for attacker in self._coalition.attackers.values() if attacker is not self]
+        return [member._node for member in self._coalition.members.values() if member is not self]

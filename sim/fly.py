@@ -1,27 +1,16 @@
 """From the description of a run to its files."""
 
-import itertools
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
-from ..attacks import attack_classes
-from ..collectors.catalogue import choose
 from ..collectors.dataset.run_tables import run_files
-from ..topologies import RunSpec, Scenario, Topology, build_topology
+from ..topologies import RunSpec, Scenario
 from .simulation import Simulation
 
 TRIAL_STEP_S = 0.01
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, and ns-3's state is global
-
-
-@lru_cache(maxsize=1)
-def _topology(scenario_json: str, number: int) -> Topology:
-    """A topology's runs follow one another, so one is enough to keep."""
-    return build_topology(Scenario.model_validate_json(scenario_json), number)
 
 
 def fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
@@ -39,7 +28,7 @@ def _start_up(engine: str) -> None:
 
 def _fly(spec: RunSpec, engine: str) -> dict[str, bytes]:
     began = time.thread_time()
-    with _simulation(spec, engine) as simulation:
+    with Simulation.of_run(spec, engine) as simulation:
         simulation.run()
         attackers, sent, actions = list(simulation.attackers), simulation.packet_classes, simulation.actions
     return run_files(spec, simulation.topology, attackers, simulation.recorder, sent, actions, began)
@@ -59,7 +48,7 @@ def try_out(spec: RunSpec, cpu_seconds: float) -> Trial:
     """Fly on `simpy` until the run ends or has taken `cpu_seconds`."""
     with _one_at_a_time:
         _start_up("simpy")
-        with _simulation(spec, "simpy") as simulation:
+        with Simulation.of_run(spec, "simpy") as simulation:
             env, end, began = simulation.env, spec.scenario.duration, time.thread_time()
             while env.now < end:
                 env.run(min(end, env.now + TRIAL_STEP_S))
@@ -68,19 +57,3 @@ def try_out(spec: RunSpec, cpu_seconds: float) -> Trial:
             simulation.observe(env.now)
             recorder, spent = simulation.recorder, time.thread_time() - began
             return Trial(env.now, spent, simulation.packets_sent, len(recorder.delays_s), recorder.route_errors)
-
-
-@contextmanager
-def _simulation(spec: RunSpec, engine: str) -> Iterator[Simulation]:
-    if spec.scenario.mobility.files:
-        topology = build_topology(spec.scenario, spec.topology, spec.tracks)
-    else:
-        topology = _topology(spec.scenario.model_dump_json(), spec.topology)
-    collectors = choose(spec.scenario.collectors, spec.plugins).collectors
-    with Simulation(spec.scenario, topology, engine, collectors=collectors) as simulation:
-        if spec.attack:
-            classes, parts = attack_classes(spec.plugins), itertools.cycle(spec.attack.parts)
-            for node in topology.eligible[: spec.scenario.attacker_count(spec.attacker_ratio)]:
-                part = next(parts)
-                simulation.add_attacker(node, classes[part.type](**part.settings), spec.attack)
-        yield simulation

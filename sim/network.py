@@ -63,6 +63,11 @@ class Network(ABC):
         """While it is open and both are up, each gets the other's broadcasts, and their unicasts skip the radio."""
 
     @abstractmethod
+    def ignore(self, node: int, other: int, until: int) -> None:
+        """Break the node's routes through `other`. Until then, what it hears under that id is neither logged nor
+        handed to AODV, though its radio still acknowledges it."""
+
+    @abstractmethod
     def measure_radios(self) -> None:
         """From now on keep up `radios`, and the `signal` in the log."""
 

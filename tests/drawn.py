@@ -7,6 +7,7 @@ import pandas as pd
 
 from fanetlab.attacks import Attack
 from fanetlab.collectors.measuring import observations
+from fanetlab.core import read_plugins
 from fanetlab.experiments.jobs.workers import Failure
 from fanetlab.sim import Simulation
 from fanetlab.topologies import AttackSpec, Scenario, Topology
@@ -58,7 +59,8 @@ def fly(engine, places_km, *, duration=5, moves=(), packets=(), attackers=None, 
     for second, node, place in moves:
         flights[second + 1 :, node, :2] = np.array(place) * 1000
     scenario = Scenario(uavs=len(places_km) - 1, duration=duration, **keys)
-    with Simulation(scenario, Topology(flights, faults=tuple(Fault(*fault) for fault in faults)), engine) as simulation:
+    topology = Topology(flights, faults=tuple(Fault(*fault) for fault in faults))
+    with Simulation(scenario, topology, engine, plugins=read_plugins(scenario.plugins)) as simulation:
         logs, take_log = [], simulation.network.take_log
 
         def keep_log():

@@ -13,11 +13,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..attacks import Attack, attack_classes
+from ..attacks.defences.catalogue import defence_digest
 from ..core import InputError, Plugin, PluginsLike, read_plugins
 from ..core.section import plain_name, with_changes
 from .connectivity import check_connectivity
 from .mobility.track_files import Recording, read_recording
 from .mobility.tracks import Track
+from .scenario.defence_spec import DefenceSpec
 from .scenario.schema import AttackSpec, Scenario
 from .scenario.vary import FIXED, Distribution, attack_of
 from .topology import build_topology
@@ -50,6 +52,8 @@ class RunSpec:
     tracks: tuple[Track, ...] = ()
     varied: dict[str, tuple[Any, Distribution]] = field(default_factory=dict)
     """By key, the value that its topology drew, and from what. Another attack's settings are left out."""
+    swept_texts: frozenset[str] = frozenset()
+    """The swept keys whose columns hold text, even in a run whose value is null."""
 
     @property
     def attack_name(self) -> str:
@@ -98,11 +102,19 @@ class Plan:
         """A line on each set of recorded flights."""
         return [recording.summary for recording in self.recordings.values() if recording.tracks]
 
+    @property
+    def defence_digests(self) -> dict[str, str]:
+        """By name, for each defence that any run has."""
+        used = {own.defence.type for variant in self.variants for own in variant.by_topology if own.defence}
+        return {name: defence_digest(name, self.plugins) for name in sorted(used)}
+
     def attack_class(self, attack: AttackSpec) -> type[Attack]:
         return attack.class_among(self.classes)
 
     def runs(self) -> Iterator[RunSpec]:
         """Topology by topology, each one's clean run first."""
+        sweep = self.scenario.sweep
+        texts = frozenset(key for key in sweep if any(isinstance(value, str | list | dict) for value in sweep[key]))
         for topology in range(self.scenario.topologies):
             for swept, undrawn, by_topology in self.variants:
                 scenario = by_topology[topology]
@@ -110,21 +122,36 @@ class Plan:
                 varied: dict[str | None, dict[str, Any]] = defaultdict(dict)
                 for key, value in undrawn.drawn(topology).items():
                     varied[attack_of(key)][key] = (value, undrawn.vary[key])
-                plugins = self.plugins if scenario.collectors else ()
-                yield RunSpec(scenario, topology, swept=swept, plugins=plugins, tracks=tracks, varied=varied[None])
+                plugins = self.plugins if scenario.collectors or scenario.defence else ()
+                yield RunSpec(scenario, topology, None, 0.0, swept, plugins, tracks, varied[None], texts)
                 for attack, ratio in _cells(scenario, topology, self.classes):
                     own = varied[None] | varied[plain_name(attack.name)]
-                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks, own)
+                    yield RunSpec(scenario, topology, attack, ratio, swept, self.plugins, tracks, own, texts)
+
+    def run(self, topology: int, attack: str | None, attacker_ratio: float | None) -> RunSpec:
+        """The first that has these, or any ratio if that is None."""
+        if self.scenario.sweep:
+            raise InputError("this flies one run, so the scenario cannot have a `sweep`; give each key one value")
+        runs = [spec for spec in self.runs() if spec.topology == topology]
+        for spec in runs:
+            if spec.attack_name == plain_name(attack or "none") and attacker_ratio in (None, spec.attacker_ratio):
+                return spec
+        if not runs:
+            raise InputError(f"topology must be from 0 to {self.scenario.topologies - 1}, not {topology!r}")
+        cells = ", ".join(f"{spec.attack_name} at {spec.attacker_ratio:g}" for spec in runs)
+        raise InputError(f"topology {topology} has no such run; it has {cells}")
 
     def _with_defaults(self, scenario: Scenario) -> Scenario:
         attacks = tuple(attack.spelt_out(self.classes) for attack in scenario.attacks)
-        return scenario.model_copy(update={"attacks": attacks})
+        defence = scenario.defence and scenario.defence.spelt_out(self.plugins)
+        return scenario.model_copy(update={"attacks": attacks, "defence": defence})
 
     def _typed_vary(self) -> dict[str, Distribution]:
-        """Only an attack's class knows which of its settings are whole, and how far they may go."""
+        """Only the class of an attack or a defence knows which of its settings are whole, and how far they may go."""
         vary = dict(self.scenario.vary)
         for key, distribution in vary.items():
-            if attack_of(key) and key.rpartition(".")[2] not in AttackSpec.model_fields:
+            is_of_attack = attack_of(key) and key.rpartition(".")[2] not in AttackSpec.model_fields
+            if is_of_attack or (key.startswith("defence.") and key != "defence.type"):
                 try:
                     vary[key] = distribution.typed(partial(self._read_setting, key))
                 except InputError as error:
@@ -132,10 +159,13 @@ class Plan:
         return vary
 
     def _read_setting(self, key: str, value: Any) -> Any:
-        changed = with_changes(self.scenario.model_dump(mode="json", include={"attacks"}), {key: value})
+        changed = with_changes(self.scenario.model_dump(mode="json", include={"attacks", "defence"}), {key: value})
         path, _, setting = key.rpartition(".")
-        attack = AttackSpec.parse(_value_at(changed, path)).spelt_out(self.classes)
-        return {name.lower(): read for name, read in attack.model_dump(mode="json").items()}[setting]
+        if attack_of(key):
+            entry = AttackSpec.parse(_value_at(changed, path)).spelt_out(self.classes)
+        else:
+            entry = DefenceSpec.parse(changed["defence"]).spelt_out(self.plugins)
+        return {name.lower(): read for name, read in entry.model_dump(mode="json").items()}[setting]
 
     def _variants(self) -> list[Variant]:
         sweep, unswept = self.scenario.sweep, self.scenario.model_copy(update={"sweep": {}, "plugins": ()})
@@ -156,7 +186,7 @@ class Plan:
         if not scenario.vary:
             self._check(scenario)
             return [scenario] * scenario.topologies
-        scenarios, has_settings = [], any(map(attack_of, scenario.vary))
+        scenarios, has_settings = [], any(attack_of(key) or key.startswith("defence") for key in scenario.vary)
         for topology in range(scenario.topologies):
             with _blaming(f"vary: topology {topology} draws", scenario.drawn(topology)):
                 own = scenario.of_topology(topology)

@@ -32,6 +32,7 @@ class Draw(IntEnum):
     PAUSES = 4
     ELIGIBLE = 5
     FAULTS = 6
+    DEFENDER = 7
 
 
 def random_stream(scenario: Scenario, number: int, draw: Draw, *keys: int) -> np.random.Generator:

@@ -42,6 +42,8 @@ class Code(Record):
     """A digest of the files of flights, if there are any."""
     collectors: dict[str, str] = {}
     """By collector of the user's, a digest of the code behind it."""
+    defences: dict[str, str] = {}
+    """By defence, its behaviour version or a digest of the user's code behind it."""
 
     @property
     def is_first_release(self) -> bool:

@@ -30,6 +30,7 @@ def run_files(
 ) -> dict[str, bytes]:
     """Parquet bytes by table name. A clean run also describes its topology."""
     swept = {key: swept_cell(value) for key, value in spec.swept.items()}
+    swept |= {key: pa.scalar(None, pa.string()) for key in spec.swept_texts if swept[key] is None}
     drawn = {key: _drawn_cell(*draw) for key, draw in spec.varied.items()}
     of_topology = {"topology": spec.topology, **swept}
     of_run = {

@@ -149,6 +149,9 @@ class DatasetWriter:
         for name in {**old.collectors, **new.collectors}:
             if old.collectors.get(name) != new.collectors.get(name):
                 return f"the collector {name!r}"
+        for name in old.defences.keys() & new.defences.keys():
+            if old.defences[name] != new.defences[name]:
+                return f"the defence {name!r}"
         for attack in self._plan.scenario.attacks:
             name = attack.name
             is_same = old.attacks.get(name) == attack.digest(self._plan.plugins, old.is_first_release) and (

@@ -59,6 +59,10 @@ class AodvMeter(Meter):
         self._links.append(self.tally.closed_links[:rows].tobytes())
         self.tally.open_links[:opened].view(np.uint8).fill(0)
 
+    def links_of(self, window: int) -> NDArray[np.int32]:
+        """A row for each record, with a column for each of its fields."""
+        return np.frombuffer(self._links[window], np.int32).reshape(-1, len(LINK))
+
     @property
     def links(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
         """Each link record's window end, and the records."""

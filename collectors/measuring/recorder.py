@@ -11,6 +11,7 @@ from ...topologies import Scenario, Topology
 from .aodv_counters import AodvCounters
 from .collector import Collector
 from .meter import Snapshot, Swarm
+from .reports import Reports
 
 
 class Recorder:
@@ -26,7 +27,8 @@ class Recorder:
         swarm = Swarm(scenario.nodes, self.window_ends, is_down, scenario.aodv.resolved()["delete_period"])
         self._aodv = AodvCounters()._for_swarm(swarm)
         self._meters = [self._aodv, *(collector._for_swarm(swarm) for collector in collectors)]
-        self._snapshots = 0
+        self._snapshots, self._is_down = 0, topology.is_down
+        self._features = tuple(self.columns)
 
     def observe(self, snapshot: Snapshot) -> None:
         window, step = divmod(self._snapshots, self._steps)
@@ -38,6 +40,29 @@ class Recorder:
             meter.observe(snapshot)
             if step == self._steps - 1:
                 meter.close_window(window, snapshot)
+
+    @property
+    def closed_windows(self) -> int:
+        return min(self._snapshots // self._steps, len(self.window_ends))
+
+    def reports(self, window: int) -> Reports:
+        """Of a window that is closed."""
+        end, links = self.window_ends[window], self._aodv.links_of(window)
+        values = np.hstack([_as_matrix(meter.values[window]) for meter in self._meters])
+        nodes = len(values)
+        reports = Reports(end, nodes, self._features, np.arange(nodes), values, links[:, :2], links[:, 2:-1])
+        is_down = self._is_down[int(end)]
+        return reports.sent_by(~is_down) if is_down.any() else reports
+
+    @property
+    def packets(self) -> NDArray[Any]:
+        """The flows' packets so far: `source`, `destination`, and the nanoseconds `created` and `delivered` (or 0)."""
+        return self._aodv.tally.deliveries[self._aodv.tally.deliveries["is_genuine"]]
+
+    @property
+    def totals(self) -> tuple[int, int]:
+        """How many of those there are, and how many were delivered."""
+        return int(self._aodv.tally.cursor.created), int(self._aodv.tally.cursor.delivered)
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -74,3 +99,8 @@ class Recorder:
     def route_errors(self) -> int:
         """How many of those were route errors."""
         return int(self._aodv.tally.counts["rerr_sent"].sum())
+
+
+def _as_matrix(records: NDArray[Any]) -> NDArray[np.float32]:
+    as_floats = records.astype([(name, "f4") for name in records.dtype.names or ()])
+    return as_floats.view(np.float32).reshape(len(records), -1)

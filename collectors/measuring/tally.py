@@ -37,13 +37,14 @@ COUNTS = record_type(**{feature.name: "i4" if feature.integer else "f4" for feat
 LINK = record_type(
     node="i4", neighbour="i4", **dict.fromkeys((*LINK_FEATURE_NAMES, *WITNESS_FEATURE_NAMES), "i4"), is_reported="i4"
 )
+CURSOR = record_type(window="i8", links="i8", watches="i8", delete_period="i8", created="i8", delivered="i8")
 MEMORY = record_type(expires="i8", next_hop="i2", hops="i2", state="u1", neighbour="?", asked="?")
 WATCH = record_type(earlier="i8", node="i2", relay="i2")  # `node` waits to hear `relay` send a packet on
-DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8", is_genuine="?")
+DELIVERY = record_type(created="i8", delivered="i8", last_watch="i8", source="i2", destination="i2", is_genuine="?")
 
 
 class Tally(Tables):
-    cursor = table(record_type(window="i8", links="i8", watches="i8", delete_period="i8"), 0)
+    cursor = table(CURSOR, 0)
     log = table(LOG_ENTRY)
     routes = table(ROUTE, 2)
     neighbours = table(np.int64, 2)
@@ -159,7 +160,10 @@ def end_watch(tally: Tally, entry: Record) -> bool:
 def count_data(tally: Tally, entry: Record) -> None:
     counts = tally.counts[tally.cursor.window, entry.node]
     if entry.action == CREATED:
-        tally.deliveries[entry.sequence].created, tally.deliveries[entry.sequence].is_genuine = entry.time, True
+        packet = tally.deliveries[entry.sequence]
+        packet.created, packet.is_genuine = entry.time, True
+        packet.source, packet.destination = entry.node, entry.destination
+        tally.cursor.created += 1
     elif entry.action in (SENT, FORWARDED):
         counts.data_sent += entry.action == SENT
         counts.data_forwarded += entry.action == FORWARDED
@@ -182,6 +186,7 @@ def count_data(tally: Tally, entry: Record) -> None:
                 packet = tally.deliveries[entry.sequence]
                 if packet.is_genuine and not packet.delivered:  # no copy counts, nor what no flow created
                     packet.delivered = entry.time
+                    tally.cursor.delivered += 1
 
 
 @compiled

@@ -70,6 +70,7 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
         engine = _settle_engine(engine, workers)
         code = _code(plan, engine, workers)
         code = code.changed(collectors=chosen.digests) if chosen.digests else code
+        code = code.changed(defences=defences) if (defences := plan.defence_digests) else code
         resolved: dict[str, Any] = plan.scenario.model_dump(mode="json") | {"engine": engine}
         resolved["collectors"] = chosen.spelt_out
         # A published manifest should not give away the layout of its author's disk.
@@ -168,6 +169,8 @@ def _fly(engine: str, code: Code, spec: RunSpec) -> dict[str, bytes]:
     with _one_at_a_time:
         same = simulator_digest(engine) == code.simulator and (engine != "ns3" or installed("ns3") == code.ns3)
         same = same and choose(spec.scenario.collectors, spec.plugins).digests == code.collectors
+        if defence := spec.scenario.defence:
+            same = same and defence.digest(spec.plugins) == code.defences[defence.type]
         if spec.attack and same:
             same = spec.attack.digest(spec.plugins) == code.attacks[spec.attack.name]
             same &= _attack_versions(spec.attack, spec.plugins) == code.attack_versions[spec.attack.name]

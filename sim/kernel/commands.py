@@ -1,10 +1,11 @@
 """What Python may start inside the kernel. Each returns whether the pools must grow before the next call."""
 
-from ...collectors.measuring.observations import CREATED, DATA, HELLO, NOBODY, RREQ
+from ...collectors.measuring.observations import ABSENT, CREATED, DATA, HELLO, NOBODY, RREQ, VALID
 from ...core.jit.runtime import compiled
 from ..network import INSTEAD
 from .aodv.discovery import new_request
-from .aodv.errors import new_error
+from .aodv.errors import new_error, report_broken_link
+from .aodv.route_table import look_up, note_previous_hop
 from .aodv.sending import send
 from .core.events import HELLO_TIMER, JAM, MOVE, schedule
 from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, log, new_packet, new_reply
@@ -104,6 +105,18 @@ def hand_over(net: Net, node: int, to: int, packet: int) -> bool:
         made.relayed |= made.source != node
         enqueue(net, node, to, packet)
         made.sender = made.source
+    return net.status.short_of_room
+
+
+def ignore(net: Net, node: int, other: int, until: int) -> bool:
+    net.ignored_until[node, other], net.routers[node].has_ignored = until, True
+    for destination in range(len(net.routers) if until > net.status.now else 0):
+        route = net.routes[node, destination]
+        if route.next_hop == other and route.state == VALID and route.expires >= net.status.now:
+            if look_up(net, node, other).state == ABSENT:  # AODV reports no link that it has no entry for
+                note_previous_hop(net, node, other)
+            report_broken_link(net, node, other)
+            break
     return net.status.short_of_room
 
 

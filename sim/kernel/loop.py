@@ -104,8 +104,10 @@ def end_frame(net: Net, sender: int) -> None:
             frame.delivered = True
         elif frame.receiver != NOBODY:
             sense_busy(net, net.radios[node], net.status.now, net.status.now + SIFS + net.phy.ack_duration)
-            if frame.kind in (DATA, RREP):
+            if frame.kind in (DATA, RREP) and not is_ignored(net, node, frame):
                 log_heard(net, OVERHEARD, reception, packet)
+            continue
+        if is_ignored(net, node, frame):
             continue
         log_heard(net, RECEIVED, reception, packet)
         # A broadcast has come through the tunnel already, and ns-3 ignores its second copy.
@@ -117,6 +119,11 @@ def end_frame(net: Net, sender: int) -> None:
         release_medium(net, sender)
     elif not answered:
         await_ack_in_vain(net, sender)
+
+
+@inlined
+def is_ignored(net: Net, node: int, frame: Record) -> bool:
+    return net.routers[node].has_ignored and net.ignored_until[node, frame.sender] > net.status.now
 
 
 @inlined

@@ -57,7 +57,8 @@ class SimpyNetwork(Network):
         flights = topology.flights
         size = self.size = flights.shape[1]
         shapes: dict[str, Any] = dict.fromkeys(("legs", "radios", "routers", "in_range"), size)
-        shapes |= dict.fromkeys(("nearby", "audiences", "routes", "neighbours", "retry_at", "tunnels"), (size, size))
+        by_pair = ("nearby", "audiences", "routes", "neighbours", "ignored_until", "retry_at", "tunnels")
+        shapes |= dict.fromkeys(by_pair, (size, size))
         net = self._net = Net(packets=1, cells=1, floods=64, flood_seen=(64, size), **shapes)
         net.flights = np.ascontiguousarray(flights, np.float64).reshape(len(flights), -1)
         net.routes["next_hop"] = NOBODY
@@ -137,6 +138,10 @@ class SimpyNetwork(Network):
         net, ends = self._net, [node, other]
         net.tunnels[ends, ends[::-1]] = is_open
         net.radios["tunnels"][ends] = net.tunnels[ends].sum(axis=1)
+
+    def ignore(self, node: int, other: int, until: int) -> None:
+        if bind(commands.ignore, self._net)(node, other, until):
+            self._make_room()
 
     def measure_radios(self) -> None:
         self._net.phy.is_measured = True

@@ -3,7 +3,7 @@
 import ctypes
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...attacks import Verdict
 from ...attacks.packets import DataPacket, Packet
 from ...collectors.measuring.observations import LOG_ENTRY, RADIO_STATE, ROUTE
+from ...core import InputError
 from ...topologies import Aodv, Scenario, Topology
 from ...topologies.scenario.radio import DETECTION_DBM
 from ..network import INSTEAD, JAM_BYTES, JAM_GAP, TRANSMIT_DBM, TUNNEL_DELAY, Network
@@ -23,6 +24,8 @@ SPELT_OTHERWISE = {"rreq_ratelimit": "RreqRateLimit", "rerr_ratelimit": "RerrRat
 class Ns3Network(Network):
     """ns-3's state is global: `close` one before making the next."""
 
+    _is_open: ClassVar[bool] = False
+
     def __init__(
         self,
         scenario: Scenario,
@@ -30,6 +33,8 @@ class Ns3Network(Network):
         rng: np.random.Generator,
         bridge: Callable[[], Any] = load_bridge,
     ) -> None:
+        if Ns3Network._is_open:
+            raise InputError("ns-3 flies one simulation at a time in a process; close the other one first")
         flights, radio = topology.flights, scenario.radio
         size = self.size = flights.shape[1]
         self._is_down = np.ascontiguousarray(topology.is_down)
@@ -53,6 +58,7 @@ class Ns3Network(Network):
         # Nodes start up in ns-3's first events, and must have before anything is sent.
         self.advance(0)
         self.advance(0)
+        Ns3Network._is_open = True
 
     @property
     def now(self) -> int:
@@ -102,6 +108,9 @@ class Ns3Network(Network):
     def set_tunnel(self, node: int, other: int, is_open: bool) -> None:
         self._swarm.SetTunnel(node, other, is_open, TUNNEL_DELAY)
 
+    def ignore(self, node: int, other: int, until: int) -> None:
+        self._swarm.Ignore(node, other, until)
+
     def measure_radios(self) -> None:
         self._swarm.MeasureRadios()
 
@@ -122,3 +131,4 @@ class Ns3Network(Network):
 
     def close(self) -> None:
         self._swarm.Close()
+        Ns3Network._is_open = False

@@ -27,6 +27,8 @@ FANETLAB_EXPOSE(SeenRequests, ns3::aodv::RoutingProtocol::m_rreqIdCache);
 FANETLAB_EXPOSE(OwnSequence, ns3::aodv::RoutingProtocol::m_seqNo);
 FANETLAB_EXPOSE(OwnRequestId, ns3::aodv::RoutingProtocol::m_requestId);
 FANETLAB_EXPOSE(HoldAndSearch, ns3::aodv::RoutingProtocol::DeferredRouteOutput);
+FANETLAB_EXPOSE(NoteNeighbour, ns3::aodv::RoutingProtocol::UpdateRouteToNeighbor);
+FANETLAB_EXPOSE(BreakLink, ns3::aodv::RoutingProtocol::SendRerrWhenBreaksLinkToNextHop);
 FANETLAB_EXPOSE(Searches, ns3::aodv::RoutingProtocol::m_addressReqTimer);
 FANETLAB_EXPOSE(Buffer, ns3::aodv::RoutingProtocol::m_queue);
 FANETLAB_EXPOSE(BufferEntries, ns3::aodv::RequestQueue::m_queue);

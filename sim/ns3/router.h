@@ -9,6 +9,7 @@
 #include "ns3/ipv4-queue-disc-item.h"
 #include "ns3/traffic-control-layer.h"
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <utility>
@@ -53,6 +54,13 @@ class Tap : public TrafficControlLayer
     NetDevice* radio;
     std::map<int, Tap*> tunnels;
     Time tunnelDelay;
+    std::map<int, Time> ignoredUntil;
+
+    bool Ignores(int sender) const
+    {
+        const auto entry = ignoredUntil.find(sender);
+        return entry != ignoredUntil.end() && entry->second > Simulator::Now();
+    }
 
     void Send(Ptr<NetDevice> device, Ptr<QueueDiscItem> item) override
     {
@@ -84,7 +92,10 @@ class Tap : public TrafficControlLayer
                  const Address& to, NetDevice::PacketType type) override
     {
         lastSender = observer->SenderOf(*packet, from);
-        TrafficControlLayer::Receive(device, packet, protocol, from, to, type);
+        if (!Ignores(lastSender))
+        {
+            TrafficControlLayer::Receive(device, packet, protocol, from, to, type);
+        }
     }
 
   private:
@@ -191,6 +202,26 @@ class Router : public aodv::RoutingProtocol
                 neighbours[node] = entry.m_expireTime.GetNanoSeconds();
             }
         }
+    }
+
+    void BreakRoutesThrough(Ipv4Address neighbour)
+    {
+        aodv::RoutingTable& table = this->*Reach(Table{});
+        const auto& entries = table.*Reach(TableEntries{});
+        const bool isUsed = std::any_of(entries.begin(), entries.end(), [neighbour](const auto& entry) {
+            const aodv::RoutingTableEntry& route = entry.second;
+            return route.GetNextHop() == neighbour && route.GetFlag() == aodv::VALID && route.GetLifeTime() >= Time();
+        });
+        if (!isUsed)
+        {
+            return;
+        }
+        // AODV reports no link that it has no entry for.
+        if (aodv::RoutingTableEntry route; !table.LookupRoute(neighbour, route))
+        {
+            (this->*Reach(NoteNeighbour{}))(neighbour, AddressOf(tap->node));
+        }
+        (this->*Reach(BreakLink{}))(neighbour);
     }
 
     // As after a reboot. The entries for broadcast and loopback stay.

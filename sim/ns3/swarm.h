@@ -206,6 +206,16 @@ class Swarm
         }
     }
 
+    void Ignore(int node, int other, long until)
+    {
+        Router& router = *m_members[node].router;
+        router.tap->ignoredUntil[other] = NanoSeconds(until);
+        if (until > Now())
+        {
+            router.BreakRoutesThrough(AddressOf(other));
+        }
+    }
+
     void MeasureRadios()
     {
         for (Member& member : m_members)
@@ -343,7 +353,7 @@ class Swarm
                     LogEntry& entry = m_observer.log.back();
                     entry.receiver = NodeAt(to);
                     entry.signal = m_members[id].router->tap->lastSignal;
-                    if (entry.kind != DATA && entry.kind != RREP)
+                    if ((entry.kind != DATA && entry.kind != RREP) || m_members[id].router->tap->Ignores(entry.peer))
                     {
                         m_observer.log.pop_back();
                     }

@@ -20,6 +20,7 @@ from ...core.section import AnyCase, Entry, OneOrMany, OrPercent, Section, plain
 from ...core.yaml_file import locate, read_mapping
 from .aodv import Aodv
 from .collector_spec import CollectorSpec
+from .defence_spec import DefenceSpec, OrNone
 from .density import side_for
 from .own_classes import PluginList, with_classes_as_plugins
 from .radio import Radio
@@ -197,6 +198,8 @@ class Scenario(Section):
     """How many pairs of attack and ratio each topology flies. They are dealt out in turn. Default: all."""
     attackers: Annotated[Literal["relays", "any"], AnyCase] = "relays"
     """Who may attack: only UAVs that are no end of a flow, or any UAV, which then carries its own traffic too."""
+    defence: Annotated[DefenceSpec | None, OrNone] = None
+    """What honest nodes do in every run, clean ones too: a name, or a mapping with `type` and settings."""
     collectors: Annotated[tuple[CollectorSpec, ...], OneOrMany] = ()
     """Further columns of `windows`, after the 31 features: names, or mappings with `type` and settings."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1), OneOrMany]] = Field(default_factory=dict)
@@ -204,14 +207,14 @@ class Scenario(Section):
     vary: dict[str, Distribution] = Field(default_factory=dict)
     """Dotted keys for which each topology draws its own value, such as `{uavs: {between: [24, 60]}}`."""
     plugins: PluginList = ()
-    """Python files or modules with your own attacks and collectors."""
+    """Python files or modules with your own attacks, defences and collectors."""
     allow_disconnected: bool = False
     """Fly even if under 5% of the pairs of nodes have a path."""
 
     @model_validator(mode="before")
     @classmethod
     def _name_classes(cls, given: Any) -> Any:
-        return with_classes_as_plugins(given, "attacks", "collectors", "sweep")
+        return with_classes_as_plugins(given, "attacks", "defence", "collectors", "sweep")
 
     @field_validator("area", mode="before")
     @classmethod
@@ -332,7 +335,7 @@ class Scenario(Section):
         scenario = self.model_copy(update={"vary": vary})
         # One validation for all plain keys, as they may only make sense together; but the settings of an
         # attack or collector can be addressed only once a new list of them has been spelt out.
-        lists = ("attacks.", "collectors.")
+        lists = ("attacks.", "defence.", "collectors.")
         for of_entries in (False, True):
             some = {key: changes[key] for key in changes if plain_name(key).startswith(lists) == of_entries}
             if some:

@@ -63,6 +63,7 @@ ROUTER = record_type(
     **_integers("sequence", "last_broadcast", "neighbour_list", "check_neighbours_at", "buffer", "buffered"),
     **_integers("limited_second", "requests", "errors", "hooks", "request_id"),
     check_pending="?",
+    has_ignored="?",
 )
 
 
@@ -99,6 +100,7 @@ class Net(Tables):
     routers = table(ROUTER)
     routes = table(ROUTE, 2)
     neighbours = table(np.int64, 2)  # when each neighbour counts as lost; 0 if it is not listed
+    ignored_until = table(np.int64, 2)
     retry_at = table(np.int64, 2)  # when each search times out
 
     # Pools, which Python enlarges between events.
