@@ -16,6 +16,7 @@ from .methods.sentinel import Sentinel
 from .methods.watchdog import Watchdog
 from .methods.weighted_vote import WeightedVote
 from .one_class import OneClass, OutlierDetector
+from .online import Judgement, Online
 from .saving.model import Model
 
 __all__ = [
@@ -29,9 +30,11 @@ __all__ = [
     "Difs",
     "Federated",
     "FewShotFederated",
+    "Judgement",
     "Local",
     "Model",
     "OneClass",
+    "Online",
     "OutlierDetector",
     "Sentinel",
     "Swarm",

@@ -15,6 +15,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from ..collectors.measuring.reports import Columns
 from ..core import InputError
 from .context import Context, Rows
 from .sampling import even_out, resample
@@ -25,6 +26,9 @@ Probabilities = NDArray[Any]
 """One row per row of X, one column per class."""
 Differentiable = Callable[[Any, Any], Any]
 """Takes a tensor of feature values, and one that says for which rows of X they stand in. Returns logits."""
+Follower = Callable[[Columns, Columns], tuple[NDArray[Any], NDArray[Any] | None]]
+"""Takes the columns of one window's `windows` and `links`. Returns each row's belief in an attack, and perhaps the
+suspicion of every node of the swarm."""
 
 
 class Detector(BaseEstimator):
@@ -70,6 +74,10 @@ class Detector(BaseEstimator):
     def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
         """Why it suspects the nodes at these positions of X: a line for each, which may be empty."""
         return [""] * len(rows)
+
+    def follower(self, nodes: int) -> Follower | None:
+        """For speed in flight: something that gives the same answers window by window, and remembers the past."""
+        return None
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         """Each member as a torch function of these rows, if it is one. Others are attacked by transfer."""

@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from .testimony import SYMPTOMS, Testimony, hear_witnesses, smoothed
+from ...collectors.measuring.reports import Columns
+from .average import Average
+from .testimony import SYMPTOMS, Testimony, hear_witnesses
 
 RATIOS = (
     ("data_relayed", "data_entrusted_upper"),
@@ -38,23 +39,42 @@ class Evidence(NamedTuple):
     """By window, four for each figure: the UAVs' mean, the highest against the median, and how much both have risen."""
 
 
-def gather(windows: pd.DataFrame, links: pd.DataFrame, nodes: int, recent: float, lasting: float) -> Evidence:
-    """Of at least `nodes` suspects. `recent` and `lasting` are the time constants of two averages, in windows."""
-    testimony = hear_witnesses(windows, links, nodes)
-    agreed = np.stack(list(testimony.agreed.values()), axis=-1, dtype=np.float32)
+class Dossier:
+    """One run's evidence on at least `nodes` suspects, with two averages whose memories are in windows."""
+
+    def __init__(self, nodes: int, recent: float, lasting: float) -> None:
+        self._nodes, self._trouble = nodes, Average(2)
+        self._averages = [[Average(memory) for _ in range(3)] for memory in (recent, lasting)]
+
+    def add(self, windows: Columns, links: Columns) -> Evidence:
+        """The evidence in the run's next windows, given their reports."""
+        testimony = hear_witnesses(windows, links, self._nodes, self._trouble)
+        return _weighed(testimony, _means_by_window(windows), self._averages)
+
+
+def _means_by_window(windows: Columns) -> NDArray[np.float32]:
+    """Of the features. The rows are in order of time."""
+    features = [column for name, column in windows.items() if name not in ("node", "time")]
+    values, firsts = np.array(features, np.float64).T, np.unique(windows["time"], return_index=True)[1]
+    is_known = ~np.isnan(values)
+    sums, counts = (np.add.reduceat(part, firsts, dtype=float) for part in (np.where(is_known, values, 0), is_known))
+    return (sums / np.maximum(counts, 1)).astype(np.float32)
+
+
+def _weighed(testimony: Testimony, typical: NDArray[np.float32], averages: list[list[Average]]) -> Evidence:
+    agreed = np.array(list(testimony.agreed.values()), np.float32).transpose(1, 2, 0).copy()
     symptoms = np.stack([testimony.symptoms[name] for name in SYMPTOMS], axis=-1)
-    typical = windows.drop(columns="node").groupby("time").mean().fillna(0).to_numpy(np.float32)
     parts, wholes = (list(map(list(testimony.agreed).index, names)) for names in zip(*RATIOS, strict=True))
     nodes, figures, relative, of_swarm = agreed.shape[1], [], [], []
-    for memory in (recent, lasting):
-        rates = smoothed(agreed, memory)
+    for of_agreed, of_symptoms, of_typical in averages:
+        rates = of_agreed.after_each(agreed)
         figures.append(own := np.concatenate([rates, _ratio(rates[..., parts], rates[..., wholes])], axis=-1))
         # Against the swarm's median, so that a busy swarm does not make everybody a suspect.
         ranked = np.sort(own.transpose(0, 2, 1))
         relative.append(_ratio(own, ranked[:, None, :, nodes // 2]))
-        third_worst = np.sort(smoothed(symptoms, memory), axis=1)[:, max(nodes - 3, 0)]
-        usual = (ranked[..., nodes // 2], ranked.mean(axis=-1), ranked[..., -1], third_worst, smoothed(typical, memory))
-        of_swarm.append(np.hstack(usual))
+        third_worst = np.sort(of_symptoms.after_each(symptoms), axis=1)[:, max(nodes - 3, 0)]
+        usual = (ranked[..., nodes // 2], ranked.mean(axis=-1), ranked[..., -1], third_worst)
+        of_swarm.append(np.hstack([*usual, of_typical.after_each(typical)]))
     is_ground = np.broadcast_to(np.arange(nodes)[:, None] == 0, (*agreed.shape[:2], 1))
     return Evidence(
         testimony,

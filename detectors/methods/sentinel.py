@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from ...collectors import WITNESS_FEATURE_NAMES
+from ...collectors.measuring.reports import Columns
 from ...core import InputError
 from ..context import Context, Rows
-from ..detector import Labels, Probabilities
+from ..detector import Follower, Labels, Probabilities
 from ..sampling import rows_by
+from .average import Average
 from .charges import charge
-from .evidence import Evidence, gather
+from .evidence import Dossier, Evidence
 from .lookback import Lookback
 from .novelty import clean_levels, novelty
-from .testimony import smoothed
 
 SUSPECT_TREES, SWARM_TREES = (0.6, 31, 12.0), (0.75, 12, 9.0)
 """Each model's share of `trees`, the leaves of a tree, and the sum of its learning rates."""
@@ -33,6 +34,8 @@ NOVELTY_LOGIT = (4.0, -2.0)
 """Slope and intercept. It passes 0 about once in an hour of clean flight."""
 LARGEST_LOGIT = 30
 LEVELS = 63
+WORST_MEMORY = 2
+ANSWERS = ("predict_proba", "predict_members", "suspicion")
 
 
 class _Run(NamedTuple):
@@ -89,7 +92,8 @@ class Sentinel(Lookback):
                 self.has_witness_columns_ |= run.has_witness_columns
                 lesson = self._lesson(run._replace(rows=half[run.rows]), y, context)
                 if models:
-                    inputs = _swarm_inputs(run.evidence, _logits(models, run.evidence.of_suspects))
+                    suspects = _logits(models, run.evidence.of_suspects)
+                    inputs = _swarm_inputs(run.evidence, suspects, Average(WORST_MEMORY))
                     windows.append((inputs[lesson.windows], lesson.labels, lesson.weights))
                     if not lesson.labels.any():
                         clean_peaks.append(run.evidence.excesses[lesson.windows].max(axis=0))
@@ -165,33 +169,49 @@ class Sentinel(Lookback):
                     lines[row] = charge(run.evidence.testimony, window, int(context.node[rows[row]]))
         return lines
 
+    def follower(self, nodes: int) -> Follower | None:
+        is_changed = any(getattr(type(self), name) is not getattr(Sentinel, name) for name in ANSWERS)
+        if is_changed or not hasattr(self, "swarm_model_"):
+            return None
+        dossier, worst = self._dossier(nodes), Average(WORST_MEMORY)
+
+        def follow(windows: Columns, links: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
+            alarm, suspicion = self._verdicts(dossier.add(windows, links), worst)
+            return np.repeat(1 - expit(-alarm), len(windows["node"])), suspicion[0]
+
+        return follow
+
     def _judge(self, X: pd.DataFrame, context: Context) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """By row: the logit of an attack on its swarm, and the suspicion of its node."""
         alarm, suspicion = np.zeros(len(X)), np.zeros(len(X))
         for run in self._runs(X, context):
             if self.has_witness_columns_ and not run.has_witness_columns:
                 raise InputError("this sentinel uses columns of `links` that datasets of 0.1.0 lack; simulate it again")
-            suspects = _logits(self.suspect_models_, run.evidence.of_suspects)
-            swarm = _logits([self.swarm_model_], _swarm_inputs(run.evidence, suspects))
-            swarm += WORST_SUSPECTS_SAY * (suspects.max(axis=1) - swarm)
-            if self.clean_levels_ is not None:
-                novel = np.polyval(NOVELTY_LOGIT, novelty(run.evidence.excesses, self.clean_levels_))
-                swarm = np.logaddexp(swarm, np.minimum(novel, LARGEST_LOGIT))
-            rows, window = run.rows, run.window
-            alarm[rows] = swarm[window]
-            node = context.node[rows]
-            suspicion[rows] = expit(suspects[window, node]) * (node > 0)  # the ground station never attacks
+            of_swarm, of_suspects = self._verdicts(run.evidence, Average(WORST_MEMORY))
+            alarm[run.rows], suspicion[run.rows] = of_swarm[run.window], of_suspects[run.window, context.node[run.rows]]
         return alarm, suspicion
 
+    def _verdicts(self, evidence: Evidence, worst: Average) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By window: the logit of an attack, and the suspicion of each node."""
+        suspects = _logits(self.suspect_models_, evidence.of_suspects)
+        swarm = _logits([self.swarm_model_], _swarm_inputs(evidence, suspects, worst))
+        swarm += WORST_SUSPECTS_SAY * (suspects.max(axis=1) - swarm)
+        if self.clean_levels_ is not None:
+            novel = np.polyval(NOVELTY_LOGIT, novelty(evidence.excesses, self.clean_levels_))
+            swarm = np.logaddexp(swarm, np.minimum(novel, LARGEST_LOGIT))
+        suspicion = expit(suspects)
+        suspicion[:, 0] = 0  # the ground station never attacks
+        return swarm, suspicion
+
+    def _dossier(self, nodes: int) -> Dossier:
+        return Dossier(nodes, self.steps / 2, 3 * self.steps)
+
     def _runs(self, X: pd.DataFrame, context: Context) -> Iterator[_Run]:
-        for rows, windows, links in context.swarms(X):
-            evidence = gather(windows, links, context.node[rows].max() + 1, self.steps / 2, 3 * self.steps)
-            yield _Run(
-                rows,
-                np.searchsorted(evidence.testimony.times, context.time[rows]),
-                evidence,
-                WITNESS_FEATURE_NAMES[0] in links,
-            )
+        for rows, *tables in context.swarms(X):
+            windows, links = ({str(name): column.to_numpy() for name, column in table.items()} for table in tables)
+            evidence = self._dossier(context.node[rows].max() + 1).add(windows, links)
+            window = np.searchsorted(evidence.testimony.times, context.time[rows])
+            yield _Run(rows, window, evidence, WITNESS_FEATURE_NAMES[0] in links)
 
 
 def _snapped(X: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -209,6 +229,7 @@ def _logits(models: list[Any], X: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.mean(logits, axis=0).reshape(X.shape[:-1])
 
 
-def _swarm_inputs(evidence: Evidence, suspects: NDArray[np.float64]) -> NDArray[np.float32]:
+def _swarm_inputs(evidence: Evidence, suspects: NDArray[np.float64], average: Average) -> NDArray[np.float32]:
     worst = np.sort(suspects, axis=1)[:, np.maximum([-1, -2, -4], -suspects.shape[1])]
-    return np.hstack([worst, smoothed(worst, 2), suspects.mean(axis=1)[:, None], evidence.of_swarm], dtype=np.float32)
+    inputs = [worst, average.after_each(worst), suspects.mean(axis=1)[:, None], evidence.of_swarm]
+    return np.hstack(inputs, dtype=np.float32)

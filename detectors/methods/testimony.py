@@ -8,10 +8,11 @@ compared with its witnesses': simulated liars report another flight's packets, w
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ...collectors import WITNESS_FEATURE_NAMES
+from ...collectors.measuring.reports import Columns
+from .average import Average
 
 BROADCASTS = ("hellos", "requests_originated", "requests_relayed", "errors")
 SEEN_BY_SOME = ("data_entrusted", "requests_stale", "claims_ahead", "unrelayed")
@@ -34,22 +35,23 @@ class Testimony(NamedTuple):
 class _Reports:
     """A run's links. A *case* is one suspect in one window, and a *report* one reporter in one."""
 
-    def __init__(self, windows: pd.DataFrame, links: pd.DataFrame, nodes: int) -> None:
+    def __init__(self, windows: Columns, links: Columns, nodes: int) -> None:
         self.times, self._windows, self._links = np.unique(windows["time"]), windows, links
         self.nodes = int(max(nodes, windows["node"].max() + 1, self["neighbour"].max(initial=0) + 1))
         self.size, first = len(self.times) * self.nodes, np.searchsorted(self.times, self["time"]) * self.nodes
         self.case, self.report = first + self["neighbour"].astype(np.intp), first + self["node"].astype(np.intp)
         self.witnesses = np.bincount(self.case, minlength=self.size)
-        self._rows = np.searchsorted(self.times, windows["time"]) * self.nodes + windows["node"].to_numpy()
+        self._rows = np.searchsorted(self.times, windows["time"]) * self.nodes + windows["node"]
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._links[name].to_numpy() if name in self._links else np.zeros(len(self._links), np.int32)
+        return self._links[name] if name in self._links else np.zeros(len(self._links["time"]), np.int32)
 
     def of_reporters(self, values: Any) -> NDArray[np.float32]:
         """A column of `windows`, by report."""
         by_report = np.zeros(self.size, np.float32)
         by_report[self._rows] = values
-        return np.nan_to_num(by_report)
+        by_report[np.isnan(by_report)] = 0
+        return by_report
 
     def share_who_say(self, vote: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self.case, vote, self.size) / np.maximum(self.witnesses, 1)
@@ -65,12 +67,13 @@ class _Reports:
         return ranked
 
 
-def hear_witnesses(windows: pd.DataFrame, links: pd.DataFrame, nodes: int) -> Testimony:
+def hear_witnesses(windows: Columns, links: Columns, nodes: int, trouble: Average) -> Testimony:
+    """`trouble` is kept from one call to the next, for the same run's later windows."""
     reports = _Reports(windows, links, nodes)
     shape, broadcasts = (len(reports.times), reports.nodes), np.sum([reports[name] for name in BROADCASTS], axis=0)
     # Strong one way and absent the other, as when somebody else uses the suspect's id.
     forth, back = reports.case * reports.nodes + reports["node"], reports.report * reports.nodes + reports["neighbour"]
-    is_one_way = (broadcasts >= 3) & ~pd.Index(forth).isin(back) & (reports.of_reporters(1)[reports.case] > 0)
+    is_one_way = (broadcasts >= 3) & ~np.isin(forth, back) & (reports.of_reporters(1)[reports.case] > 0)
 
     symptoms = {name: reports.of_reporters(windows.get(name, 0)) for name in OF_REPORTER}
     packets = broadcasts + reports["replies_heard"] + 2 * (reports["data_own"] + reports["data_relayed"])
@@ -92,9 +95,10 @@ def hear_witnesses(windows: pd.DataFrame, links: pd.DataFrame, nodes: int) -> Te
     # Honest bursts are large and rare, and a slow attack is small and steady.
     agreed |= {f"any_{name}": agreed[name] >= 0.6 for name in STEADY}
     agreed |= _requests_without_cause(agreed)
-    for name in SYMPTOMS:
-        agreed[f"all_near_{name}"] = by_rank[f"near_{name}"][cases, last // 6]
-        level = smoothed(agreed[f"all_near_{name}"].reshape(shape), 2).ravel()
+    all_near = np.column_stack([by_rank[f"near_{name}"][cases, last // 6] for name in SYMPTOMS])
+    levels = trouble.after_each(all_near.reshape(*shape, -1)).reshape(all_near.shape)
+    for name, near, level in zip(SYMPTOMS, all_near.T, levels.T, strict=True):
+        agreed[f"all_near_{name}"] = near
         agreed[f"centre_of_{name}"] = reports.share_who_say(level[reports.case] > level[reports.report])
 
     votes = {
@@ -122,11 +126,3 @@ def _requests_without_cause(agreed: Figures) -> Figures:
         "requests_without_data": np.minimum(wide, 1) * (agreed["data_own"] == 0),
         "requests_without_errors": np.minimum(requests, 1) * (agreed["errors"] == 0),
     }
-
-
-def smoothed(values: NDArray[Any], memory: float) -> NDArray[np.float32]:
-    """An exponential average over windows, whose memory grows at first, so that it soon forgets the take-off."""
-    averages, average = np.empty(values.shape, np.float32), np.zeros(values.shape[1:], np.float32)
-    for window, value in enumerate(values):
-        averages[window] = average = average + (value - average) / np.float32(min(1 + window / 3, memory + 0.5))
-    return averages

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ...core import InputError
 from ..context import Context, Rows
-from ..detector import Detector, Differentiable, Labels, Probabilities, last_step
+from ..detector import Detector, Differentiable, Follower, Labels, Probabilities, last_step
 from ..threads import one_thread
 from .selection import USUAL_SHARE, Selector, select_features
 
@@ -127,6 +127,12 @@ class Preprocessed(Detector):
         if lines.shape != (len(rows),) or not all(isinstance(line, str) and "\n" not in line for line in lines):
             raise InputError(f"{type(self.detector).__name__}.reasons must give one line of text for each of `rows`")
         return lines.tolist()
+
+    def follower(self, nodes: int) -> Follower | None:
+        if not (follow := self.detector_.follower(nodes)):
+            return None
+        names = ("node", "time", *self.selected_)
+        return lambda windows, links: follow({name: windows[name] for name in names}, links)
 
     def differentiable(self, X: pd.DataFrame, context: Context) -> list[Differentiable]:
         """For encoded rows."""

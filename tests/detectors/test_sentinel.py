@@ -10,6 +10,7 @@ from support import ROOT, SMALL, swarm_problem
 from fanetlab.attacks import InputError
 from fanetlab.detectors import Sentinel
 from fanetlab.detectors.evaluation.fitting import fit_detector
+from fanetlab.detectors.methods.average import Average
 from fanetlab.detectors.methods.charges import charge
 from fanetlab.detectors.methods.novelty import clean_levels, novelty
 from fanetlab.detectors.methods.testimony import hear_witnesses
@@ -19,7 +20,8 @@ from fanetlab.experiments import evaluate, predict, simulate, train
 def heard_of_17(**reports):
     """One window, in which each column has a value for each of the reporters 1, 2 ..."""
     links = pd.DataFrame(reports).assign(time=5.0, neighbour=17)
-    return hear_witnesses(pd.DataFrame({"node": range(18), "time": 5.0}), links.assign(node=links.index + 1), 18)
+    tables = pd.DataFrame({"node": range(18), "time": 5.0}), links.assign(node=links.index + 1)
+    return hear_witnesses(*({name: table[name].to_numpy() for name in table} for table in tables), 18, Average(2))
 
 
 @pytest.mark.parametrize("lie", [50, 10**6])
