@@ -1,6 +1,7 @@
 """The runs of one or more simulated datasets: their twins, their groups, and what their nodes report."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from ...collectors import Dataset
 from ...collectors.dataset.reader import REPORTED
 from ...collectors.dataset.variants import scenario_of
-from ...collectors.measuring.labels import label_windows, paused_windows
 from ...core import Plugin
-from .reports import checked_reports
+from .attackers import Attackers, draws_of
 
 LARGEST_SWARM = 4096
-
-
-def draws_of(seed: int, topology: int) -> str:
-    """Names a topology's random draws. Flights that share them are near copies, whatever their speed or area."""
-    return f"seed {seed}, topology {topology}"
 
 
 class Runs:
@@ -83,17 +78,16 @@ class Runs:
 
     def paused(self, key: int) -> NDArray[np.bool_]:
         """By window: whether the run's attack was in a pause throughout, or had all its attackers down."""
-        scenario, attack = self.scenarios[key], self.attack(key)
-        if not attack:
-            return np.zeros(len(scenario.window_ends), bool)
-        ends = np.array(scenario.window_ends)
-        starts, is_down = np.append(0, ends[:-1]), np.zeros((scenario.nodes, len(ends)), bool)
+        if not self.attack(key):
+            return np.zeros(len(self.scenarios[key].window_ends), bool)
+        return self._attackers(key).paused()
+
+    def _attackers(self, key: int) -> Attackers:
+        run, scenario, faults = self.records[key], self.scenarios[key], []
         if scenario.faults:
-            faults = self.part("topologies", self.twins[key], ["fault_nodes", "fault_starts_s", "fault_ends_s"])
-            for node, start, end in zip(*faults.to_pylist()[0].values(), strict=True):
-                is_down[node] |= (start <= np.maximum(starts, attack.start)) & (ends <= end)
-        all_down = is_down[self.records[key]["attackers"]].all(axis=0) & label_windows(scenario, attack)[0]
-        return paused_windows(scenario, attack) | all_down
+            listed = self.part("topologies", self.twins[key], ["fault_nodes", "fault_starts_s", "fault_ends_s"])
+            faults = list(zip(*listed.to_pylist()[0].values(), strict=True))
+        return Attackers(scenario, run["topology"], self.attack(key), run["attackers"].tolist(), faults)
 
     def ineligible(self, key: int) -> list[int]:
         """The nodes that could not have been attackers in this run: the ground station, and perhaps the flows' ends."""
@@ -125,20 +119,8 @@ class Runs:
         if key not in self._lies:
             frozen = self._recorded(REPORTED[table], key)
             return frozen.loc[frozen["node"].isin(self.liars(key))]
-        run, scenario, attack = self.records[key], self.scenarios[key], self.attack(key)
-        attackers, is_on = run["attackers"].tolist(), label_windows(scenario, attack)[0] & ~self.paused(key)
-        lie = self._lies[key](
-            attackers,
-            sorted(set(range(scenario.nodes)) - {*attackers, *self.ineligible(key)}),
-            np.array(scenario.window_ends)[is_on].tolist(),
-            np.random.default_rng(list(f"lies, {draws_of(scenario.seed, run['topology'])}".encode())),
-            lambda table: self._recorded(table, key),
-            lambda table: self._of_twin(table, key).copy(),
-        )
-        columns, windows = list(self._of_twin(table, key).columns), self._of_twin("windows", key)
-        up = windows.loc[windows["node"].isin(attackers), ["time", "node"]]  # the twin has the same faults
-        told = lie.windows() if table == "windows" else lie.links()
-        return checked_reports(told, table, columns, up, scenario.nodes, lie.name)
+        true, twin = partial(self._recorded, key=key), partial(self._of_twin, key=key)
+        return self._attackers(key).told(table, self._lies[key], self.ineligible(key), true, twin)
 
     def _recorded(self, table: str, key: int) -> pd.DataFrame:
         if table in ("links", REPORTED["links"]):

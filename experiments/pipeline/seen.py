@@ -5,8 +5,8 @@ import itertools
 
 from ...core import InputError
 from ...detectors import Model
+from ...detectors.tasks.attackers import draws_of
 from ...detectors.tasks.problem import Mask, Problem
-from ...detectors.tasks.runs import draws_of
 from ...topologies import Scenario, build_topology
 
 MOST_SEEDS = 50
