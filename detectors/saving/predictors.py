@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
 from ..detector import Probabilities, from_margins
-from .trees import Trees, from_logits
+from ..trees.walk import Trees, from_logits
 
 Array = NDArray[Any]
 ACTIVATIONS = {
