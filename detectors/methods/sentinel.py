@@ -16,6 +16,7 @@ from ...core import InputError
 from ..context import Context, Rows
 from ..detector import Follower, Labels, Probabilities
 from ..sampling import rows_by
+from ..trees.from_sklearn import of_boosted
 from .average import Average
 from .charges import charge
 from .evidence import Dossier, Evidence
@@ -150,7 +151,7 @@ class Sentinel(Lookback):
         options |= {"max_leaf_nodes": leaves, "min_samples_leaf": int(np.clip(len(y) // 200, 5, 80))}
         rate = min(total_rate / trees, 0.5)
         model = HistGradientBoostingClassifier(max_iter=trees, learning_rate=rate, random_state=self.seed, **options)
-        return model.fit(_snapped(X), y, weight / weight.mean())
+        return of_boosted(model.fit(_snapped(X), y, weight / weight.mean()))
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
         if not hasattr(self, "swarm_model_"):

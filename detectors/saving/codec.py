@@ -114,9 +114,6 @@ class _Writer:
             options["strategy"] = in_words(options["strategy"])
         if fitted and fitted in attributes:
             attributes[fitted] = _as_predictor(attributes[fitted])
-        if name == "sentinel" and "swarm_model_" in attributes:
-            attributes["swarm_model_"] = _as_predictor(attributes["swarm_model_"])
-            attributes["suspect_models_"] = list(map(_as_predictor, attributes["suspect_models_"]))
         written |= self._named(options, path)
         return {"detector": name, "options": written, "attributes": self._named(attributes, path)}
 

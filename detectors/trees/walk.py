@@ -1,5 +1,6 @@
 """Decision trees, forests and boosted trees as arrays, and the compiled walk through them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from ...core import InputError
-from ...core.jit.runtime import Tables, bind, record_type, table
+from ...core.jit.runtime import Record, Tables, bind, compiled, record_type, table
 
 BRANCH = record_type(threshold="f8", feature="i4", left="i4", right="i4", missing="i4", first="i4", end="i4")
-ROWS_AT_ONCE = 2**15
+ROWS_AT_ONCE, ROWS_ABREAST = 2**10, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,10 @@ class Trees:
         values = np.asarray(X, np.float32 if self.link == "mean" else None)  # forests learn in single precision
         if values.shape[1:] != (self.features,):
             raise InputError(f"the model's trees take {self.features} features, but the rows have {values.shape[1]}")
-        sums, tables = np.tile(self.start.astype(float), (len(values), 1)), _Walk()
+        sums, tables = (
+            np.tile(self.start.astype(float), (len(values), 1)),
+            _Walk(walking=ROWS_ABREAST, reached=ROWS_ABREAST),
+        )
         tables.branches, tables.roots, tables.columns = self._branches, self.roots, self.columns
         tables.leaves, tables.categories = np.ascontiguousarray(self.leaves, float), self.categories.astype(float)
         for first in range(0, len(values), ROWS_AT_ONCE):
@@ -103,25 +107,40 @@ class _Walk(Tables):
     categories = table(np.float64)
     values = table(np.float64, 2)
     sums = table(np.float64, 2)
+    walking = table(np.uint32)  # scratch: the rows that have not reached a leaf
+    reached = table(np.int32)
 
 
 def _add_leaves(t: _Walk) -> None:
-    branches, leaves, categories, values, sums = t.branches, t.leaves, t.categories, t.values, t.sums
-    for tree in range(len(t.roots)):
-        root, column = t.roots[tree], t.columns[tree]
-        for row in range(len(values)):
-            node = root
-            while node >= 0:
-                branch = branches[node]
-                value = values[row, np.uint32(branch.feature)]  # unsigned, to spare the test for a negative index
-                if value <= branch.threshold:
-                    node = branch.left
-                elif value > branch.threshold:
-                    node = branch.right
-                else:
-                    node = branch.missing
-                    for category in range(branch.first, branch.end):
-                        if value == categories[category]:
-                            node = branch.left
+    """A few rows go down each tree side by side, so that no step waits for the last or needs a guess of its way."""
+    branches, leaves, values, sums = t.branches, t.leaves, t.values, t.sums
+    walking, reached = t.walking, t.reached
+    for first in range(0, len(values), ROWS_ABREAST):
+        rows = min(ROWS_ABREAST, len(values) - first)
+        for tree in range(len(t.roots)):
+            for row in range(rows):
+                walking[row], reached[row] = row, t.roots[tree]
+            left = rows if t.roots[tree] >= 0 else 0
+            while left:
+                count, left = left, 0
+                for place in range(count):
+                    row = walking[place]  # indices are unsigned, to spare the test for a negative one
+                    branch = branches[np.uint32(reached[row])]
+                    value = values[np.uint64(first + row), np.uint32(branch.feature)]
+                    node = branch.right + (branch.left - branch.right) * (value <= branch.threshold)
+                    if math.isnan(value) | math.isnan(branch.threshold):
+                        node = _by_category(t, branch, value)
+                    reached[row], walking[np.uint32(left)] = node, row
+                    left += node >= 0
             for k in range(leaves.shape[1]):
-                sums[row, column + k] += leaves[~node, k]
+                column = np.uint32(t.columns[tree] + k)
+                for row in range(rows):
+                    sums[np.uint64(first + row), column] += leaves[np.uint32(~reached[row]), k]
+
+
+@compiled
+def _by_category(t: _Walk, branch: Record, value: float) -> int:
+    for category in range(branch.first, branch.end):
+        if value == t.categories[category]:
+            return branch.left
+    return branch.missing
