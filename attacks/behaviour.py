@@ -56,7 +56,7 @@ class Behaviour:
         """Whether the subclass overrides `method`. A network calls only the hooks that exist."""
         return getattr(cls, method) is not getattr(Behaviour, method)
 
-    def run(self, node: Node) -> Generator[simpy.Event, Any, None]:
+    def run(self, node: Node) -> Generator[simpy.Event, Any]:
         """A SimPy process for what the node starts by itself. It begins anew after each pause."""
         yield from ()
 

@@ -55,6 +55,8 @@ class Equipment(Protocol):
 
     def ignore(self, neighbour: int, seconds: float) -> None: ...
 
+    def forget_routes(self) -> None: ...
+
     def active_routes(self) -> dict[int, Route]: ...
 
     def position(self) -> tuple[float, float, float]: ...
@@ -85,7 +87,7 @@ class Node:
         return self._equipment.position()
 
     @property
-    def accomplices(self) -> list["Node"]:
+    def accomplices(self) -> list[Node]:
         """The nodes of the other attackers, which an attack may act through from any distance. A defence has none."""
         return self._equipment.accomplices()
 
@@ -172,6 +174,10 @@ class Node:
         if self._node(neighbour) == self.id:
             raise ValueError(f"node {self.id} cannot ignore itself")
         self._equipment.ignore(self._node(neighbour), lasting("ignoring", seconds))
+
+    def forget_routes(self) -> None:
+        """Delete all routes but those to neighbours. A forged sequence number otherwise outlives its forger."""
+        self._equipment.forget_routes()
 
     def open_tunnel(self, accomplice: Node) -> None:
         """Make the two neighbours for AODV, over a private, lossless link, until the attack stops or pauses."""

@@ -51,9 +51,9 @@ class Coalition:
     topology: Topology
     reply_ttl: int
     packet_classes: list[int]
-    on_duty: dict[int, "Agent"]
+    on_duty: dict[int, Agent]
     """By node of the whole swarm, the agent that was last switched on there."""
-    members: dict[int, "Agent"] = field(default_factory=dict)
+    members: dict[int, Agent] = field(default_factory=dict)
     shared: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -179,6 +179,10 @@ class Agent:
     def ignore(self, neighbour: int, seconds: float) -> None:
         if self._is_on:
             self._network.ignore(self._id, neighbour, nanoseconds(self._env.now + seconds))
+
+    def forget_routes(self) -> None:
+        if self._is_on:
+            self._network.forget_routes(self._id)
 
     def active_routes(self) -> dict[int, Route]:
         return self._network.active_routes(self._id)

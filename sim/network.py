@@ -68,6 +68,10 @@ class Network(ABC):
         handed to AODV, though its radio still acknowledges it."""
 
     @abstractmethod
+    def forget_routes(self, node: int) -> None:
+        """Delete the node's routes of more than one hop, and the sequence numbers that its searches ask for."""
+
+    @abstractmethod
     def measure_radios(self) -> None:
         """From now on keep up `radios`, and the `signal` in the log."""
 

@@ -209,9 +209,18 @@ class Simulation:
 
     def isolate(self, suspects: Iterable[int], seconds: float) -> None:
         """Make every honest node ignore the `suspects` now, wherever it is."""
-        for suspect, node in itertools.product(suspects, range(self.scenario.nodes)):
-            if node != suspect and node not in self.attackers:
+        for suspect, node in itertools.product(suspects, self._honest_nodes):
+            if node != suspect:
                 self.ignore(node, suspect, seconds)
+
+    def forget_routes(self) -> None:
+        """Make every honest node do `forget_routes()` now."""
+        for node in self._honest_nodes:
+            self.network.forget_routes(node)
+
+    @property
+    def _honest_nodes(self) -> list[int]:
+        return [node for node in range(self.scenario.nodes) if node not in self.attackers]
 
     @property
     def actions(self) -> dict[str, int]:

@@ -1,11 +1,11 @@
 """What Python may start inside the kernel. Each returns whether the pools must grow before the next call."""
 
-from ...collectors.measuring.observations import ABSENT, CREATED, DATA, HELLO, NOBODY, RREQ, VALID
+from ...collectors.measuring.observations import ABSENT, CREATED, DATA, HELLO, NOBODY, RREQ, SEARCHING, VALID
 from ...core.jit.runtime import compiled
 from ..network import INSTEAD
 from .aodv.discovery import new_request
 from .aodv.errors import new_error, report_broken_link
-from .aodv.route_table import look_up, note_previous_hop
+from .aodv.route_table import delete, look_up, note_previous_hop
 from .aodv.sending import send
 from .core.events import HELLO_TIMER, JAM, MOVE, schedule
 from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, log, new_packet, new_reply
@@ -117,6 +117,16 @@ def ignore(net: Net, node: int, other: int, until: int) -> bool:
                 note_previous_hop(net, node, other)
             report_broken_link(net, node, other)
             break
+    return net.status.short_of_room
+
+
+def forget_routes(net: Net, node: int) -> bool:
+    for destination in range(len(net.routers)):
+        route = net.routes[node, destination]
+        if route.state == SEARCHING:
+            route.sequence_valid, route.sequence = False, 0
+        elif route.hops > 1:
+            delete(net, route)
     return net.status.short_of_room
 
 

@@ -143,6 +143,9 @@ class SimpyNetwork(Network):
         if bind(commands.ignore, self._net)(node, other, until):
             self._make_room()
 
+    def forget_routes(self, node: int) -> None:
+        bind(commands.forget_routes, self._net)(node)
+
     def measure_radios(self) -> None:
         self._net.phy.is_measured = True
 

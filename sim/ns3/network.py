@@ -111,6 +111,9 @@ class Ns3Network(Network):
     def ignore(self, node: int, other: int, until: int) -> None:
         self._swarm.Ignore(node, other, until)
 
+    def forget_routes(self, node: int) -> None:
+        self._swarm.ForgetRoutes(node)
+
     def measure_radios(self) -> None:
         self._swarm.MeasureRadios()
 

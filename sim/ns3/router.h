@@ -224,6 +224,22 @@ class Router : public aodv::RoutingProtocol
         (this->*Reach(BreakLink{}))(neighbour);
     }
 
+    void ForgetRoutes()
+    {
+        auto& entries = this->*Reach(Table{}).*Reach(TableEntries{});
+        std::erase_if(entries, [](const auto& entry) {
+            return entry.second.GetHop() > 1 && entry.second.GetFlag() != aodv::IN_SEARCH;
+        });
+        for (auto& [address, route] : entries)
+        {
+            if (route.GetFlag() == aodv::IN_SEARCH)
+            {
+                route.SetValidSeqNo(false);
+                route.SetSeqNo(0);
+            }
+        }
+    }
+
     // As after a reboot. The entries for broadcast and loopback stay.
     void Forget()
     {

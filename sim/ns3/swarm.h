@@ -216,6 +216,8 @@ class Swarm
         }
     }
 
+    void ForgetRoutes(int node) { m_members[node].router->ForgetRoutes(); }
+
     void MeasureRadios()
     {
         for (Member& member : m_members)

@@ -43,6 +43,17 @@ def test_route_moves_off_an_ignored_blackhole(fly):
     assert len(defended.delays) == sum(time > 5.2 for time, *_ in STEADY)
 
 
+def test_forgetting_routes_keeps_only_those_to_neighbours(fly):
+    class Forget(Defence):
+        def run(self, node):
+            yield node.wait(4.9)
+            assert node.id != 0 or 3 in node.routes()
+            node.forget_routes()
+
+    flight = fly(CHAIN, packets=[(3, 0, 3)], defence=Forget)
+    assert [sorted(routes) for routes in flight.routes] == [[1], [0, 2], [1, 3], [2]]
+
+
 def test_ignored_neighbour_is_unheard_until_the_time_is_over(fly):
     flight = fly(CHAIN, duration=15, packets=[(3, 1, 0), (6, 1, 0), (6.1, 1, 2), (12, 1, 0)], defence=shunning(5, 5))
     heard = flight.log.query("peer == 1 and action in ('RECEIVED', 'OVERHEARD')").second
