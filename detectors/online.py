@@ -71,13 +71,13 @@ class Online:
         score = float(smoothed(np.array(self._means), np.zeros(len(self._means)), self._rule.smoothing)[-1])
         return Judgement(beliefs, score, score > self._rule.threshold, suspicion)
 
-    def _of_rows(self, reports: Reports, history: "_History") -> Answer:
+    def _of_rows(self, reports: Reports, history: _History) -> Answer:
         X, context = pd.DataFrame(reports.values, columns=list(reports.features)), history.context()
         beliefs = 1 - mean_answer(self._model.detector.predict_members(X, context))[:, 0]
         suspicion = self._model.detector.suspicion(X, context)
         return beliefs, None if suspicion is None else _by_node(reports, suspicion)
 
-    def _of_suspects(self, reports: Reports, history: "_History") -> Answer:
+    def _of_suspects(self, reports: Reports, history: _History) -> Answer:
         """As if the run ended now. The warm-up counts only while there is nothing else."""
         first = min((self._model.card.scenario or {}).get("warmup", 0) + history.window_s, reports.time)
         links, flying = history.links(), history.reporters_since(first)

@@ -6,7 +6,7 @@ from support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-FOR_USERS = [Requirement(line) for line in PROJECT["dependencies"] + EXTRAS["ns3"] + EXTRAS["cluster"]]
+FOR_USERS = [Requirement(line) for line in PROJECT["dependencies"] + EXTRAS["ns3"] + EXTRAS["cluster"] + EXTRAS["rl"]]
 
 
 def test_the_lower_bounds_are_the_releases_that_are_tested():

@@ -42,15 +42,34 @@ def _link_graph(positions: NDArray[np.float64], radio_range: float, is_down: NDA
 
 def hops_to_ground(topology: Topology, radio_range: float, seconds: list[float]) -> NDArray[np.float32]:
     """Shortest paths to node 0, of shape (len(seconds), nodes); NaN where there is none, or the node is down."""
-    nodes, found = topology.flights.shape[1], []
-    step = max(1, NODES_PER_GRAPH // nodes)
-    for first in range(0, len(seconds), step):
-        moments = np.array(seconds[first : first + step])
-        graph = _link_graph(topology.positions_at(moments), radio_range, topology.is_down[moments.astype(int)])
-        stations = np.arange(0, graph.shape[0], nodes)
-        found.append(csgraph.dijkstra(graph, directed=False, indices=stations, min_only=True))
-    hops = np.concatenate(found).reshape(-1, nodes).astype(np.float32)
-    return np.where(np.isinf(hops), np.nan, hops)
+    paths, nobody = Paths(topology, radio_range, seconds), np.zeros(topology.flights.shape[1], bool)
+    hops = np.array([paths.hops_to_ground(moment, nobody) for moment in range(len(seconds))], np.float32)
+    return np.where(hops < 0, np.nan, hops)
+
+
+class Paths:
+    """A topology's links at each of `seconds`, for paths that must avoid some nodes."""
+
+    def __init__(self, topology: Topology, radio_range: float, seconds: list[float]) -> None:
+        nodes = self._nodes = topology.flights.shape[1]
+        self._links: list[NDArray[np.intp]] = []
+        for moments in np.array_split(
+            np.array(seconds), min(len(seconds), len(seconds) * nodes // NODES_PER_GRAPH + 1)
+        ):
+            graph = _link_graph(topology.positions_at(moments), radio_range, topology.is_down[moments.astype(int)])
+            pairs = np.array((graph + graph.T).nonzero(), np.intp)
+            self._links += np.split(
+                pairs % nodes, np.searchsorted(pairs[0], np.arange(1, len(moments)) * nodes), axis=1
+            )
+
+    def hops_to_ground(self, moment: int, is_avoided: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """By node, or -1 where there is no path. A search by SciPy would cost more than flying a small window."""
+        (here, there), hops, is_open = self._links[moment], np.full(self._nodes, -1), ~is_avoided
+        reached, distance = np.zeros(1, np.intp), 0
+        while len(reached):
+            hops[reached], is_open[reached] = distance, False
+            reached, distance = there[(hops[here] == distance) & is_open[there]], distance + 1
+        return hops
 
 
 def _sample_positions(scenario: Scenario, tracks: Sequence[Track], topology: int | None) -> NDArray[np.float64]:

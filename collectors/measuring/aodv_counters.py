@@ -61,7 +61,7 @@ class AodvMeter(Meter):
 
     def links_of(self, window: int) -> NDArray[np.int32]:
         """A row for each record, with a column for each of its fields."""
-        return np.frombuffer(self._links[window], np.int32).reshape(-1, len(LINK))
+        return np.frombuffer(self._links[window], np.int32).reshape(-1, len(LINK.names or ()))
 
     @property
     def links(self) -> tuple[NDArray[np.float64], NDArray[Any]]:

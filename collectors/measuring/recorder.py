@@ -91,9 +91,13 @@ class Recorder:
         return np.flatnonzero(self._aodv.tally.deliveries["delivered"])
 
     @property
+    def control_by_window(self) -> NDArray[Any]:
+        """AODV packets that all nodes handed to their radios. The last entry is for what follows the windows."""
+        return (self._aodv.tally.counts["control_sent"] + self._aodv.tally.counts["control_forwarded"]).sum(axis=1)
+
+    @property
     def control_packets(self) -> int:
-        """AODV packets that all nodes handed to their radios."""
-        return int(self._aodv.tally.counts["control_sent"].sum() + self._aodv.tally.counts["control_forwarded"].sum())
+        return int(self.control_by_window.sum())
 
     @property
     def route_errors(self) -> int:

@@ -53,15 +53,21 @@ class Model:
         if not (files := intact_files(folder)):
             problem = "is truncated or damaged" if (folder / name).exists() else f"has lost its {name}"
             raise InputError(f"the model in {folder} {problem}; repeat the command that made it")
+        return cls.from_files(files, own_classes, f"the model in {folder}")
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], own_classes: Iterable[type], which: str = "the model") -> Self:
+        card = json.loads(files[CARD])
+        name = _weights_file(card)
         try:
             described, read = ModelCard.model_validate(card), decode if name == WEIGHTS else migrate
             detector = read(files[name], Classes(own_classes), len(described.features))
             if not (isinstance(detector, Preprocessed) and isinstance(detector.detector_, Detector)):
                 raise TypeError("it holds no fitted detector")
         except Unopenable as error:
-            raise InputError(f"the model in {folder} {error}") from None
+            raise InputError(f"{which} {error}") from None
         except Exception as error:
-            raise InputError(f"the model in {folder} is damaged: {type(error).__name__}: {error}") from None
+            raise InputError(f"{which} is damaged: {type(error).__name__}: {error}") from None
         return cls(detector, described)
 
 

@@ -65,9 +65,8 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
     if engine == "auto" and begun and begun.engine in ("ns3", "simpy"):
         engine = begun.engine
         say(f"engine: {engine}, as in the runs already in {folder}")
-    in_process = engine == "simpy" and (cores == 1 or len(runs) == 1)
-    with Cluster(scheduler) if scheduler else ThisProcess() if in_process else LocalProcesses(cores) as workers:
-        engine = _settle_engine(engine, workers)
+    with workers_for(engine, len(runs), cores, scheduler) as workers:
+        engine = settle_engine(engine, workers)
         code = _code(plan, engine, workers)
         code = code.changed(collectors=chosen.digests) if chosen.digests else code
         code = code.changed(defences=defences) if (defences := plan.defence_digests) else code
@@ -110,6 +109,12 @@ def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str |
     return dataset
 
 
+def workers_for(engine: str, runs: int, cores: int, scheduler: str | None) -> Workers:
+    if scheduler:
+        return Cluster(scheduler)
+    return ThisProcess() if engine == "simpy" and 1 in (cores, runs) else LocalProcesses(cores)
+
+
 def ns3_problem(workers: Workers) -> str | None:
     """Why ns-3 does not load on a worker, or None if it does."""
     outcome = workers.call(_load_ns3, None)
@@ -122,7 +127,7 @@ def _load_ns3(_: None) -> None:
     load_bridge()
 
 
-def _settle_engine(engine: str, workers: Workers) -> str:
+def settle_engine(engine: str, workers: Workers) -> str:
     problem = None if engine == "simpy" else ns3_problem(workers)
     if problem and engine == "ns3":
         raise InputError(problem)

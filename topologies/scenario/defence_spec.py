@@ -25,6 +25,6 @@ class DefenceSpec(Entry):
     def digest(self, plugins: tuple[Plugin, ...]) -> str:
         return defence_digest(self.type, plugins)
 
-    def spelt_out(self, plugins: tuple[Plugin, ...]) -> "DefenceSpec":
+    def spelt_out(self, plugins: tuple[Plugin, ...]) -> DefenceSpec:
         """A copy with every setting validated, and defaults for those not given."""
         return DefenceSpec(type=self.type, **self.class_among(plugins).resolve(self.settings))

@@ -1,0 +1,1 @@
+"""Flying with a detector, or a learning agent, in the loop."""
