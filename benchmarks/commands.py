@@ -27,6 +27,7 @@ STEPS = {
     "train d -d central -o m": lambda: api.train("d", "central", "m"),
     "evaluate m --fresh 2": lambda: api.evaluate("m", fresh=2),
     "evade m s.yaml -o ev --trials 2": lambda: api.evade("m", "s.yaml", "ev", trials=2),
+    "defend out/models/sentinel s.yaml -o df": lambda: api.defend("out/models/sentinel", "s.yaml", "df"),
     "audit d": lambda: api.audit("d"),
     "export d -o t.csv": lambda: api.export("d", "t.csv"),
     "import t.csv --label attack -o t": lambda: api.import_table("t.csv", "t", label="attack"),

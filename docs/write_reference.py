@@ -15,13 +15,15 @@ from fanetlab.collectors.importing import labels
 from fanetlab.collectors.measuring.features import RADIO_FEATURES
 from fanetlab.core import yaml_file
 from fanetlab.core.tables import archives, delimited, reading
-from fanetlab.detectors import Context
+from fanetlab.detectors import Context, Judgement
 from fanetlab.detectors.adversarial.options import Hardening
 from fanetlab.detectors.catalogue import BUILT_IN
 from fanetlab.detectors.federated.options import Privacy
 from fanetlab.experiments import available
 from fanetlab.experiments.cli import commands as cli
+from fanetlab.experiments.defending.policy import Policy
 from fanetlab.experiments.pipeline import experiment
+from fanetlab.sim import Simulation
 from fanetlab.topologies import Aodv, plan
 from fanetlab.topologies.mobility import track_files
 from fanetlab.topologies.scenario import schema as scenario
@@ -136,6 +138,7 @@ def reference():
         keys("aodv", Aodv),
         keys("An entry of attacks", scenario.AttackSpec),
         keys("An entry of collectors", scenario.CollectorSpec),
+        keys("defence", scenario.DefenceSpec),
         "## Experiment keys\n",
         keys("Top level", experiment.Experiment),
         keys("An entry of detectors", experiment.DetectorSpec),
@@ -154,6 +157,11 @@ def reference():
                 for packet in (attacks.RouteRequest, attacks.RouteReply, attacks.RouteError, attacks.DataPacket)
             ),
         ),
+        "## Defences\n\nThey can use all that an attack can.\n",
+        *options_of(attacks.defence_classes(), lambda cls: cls.resolve({})),
+        "## In flight\n",
+        keys("policy", Policy),
+        *(f"### {cls.__name__}\n\n{members(cls)}" for cls in (Simulation, collectors.Reports, Judgement)),
         f"## Collectors\n\n### radio\n\n{listed['collectors']['radio']}\n",
         markdown_table(("column", "unit", "meaning"), ((f"`{c.name}`", c.unit, c.meaning) for c in RADIO_FEATURES)),
         "### What a collector can use\n\n`window` has:\n\n" + members(collectors.Window),

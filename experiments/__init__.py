@@ -3,6 +3,8 @@
 lazy from ..collectors.dataset.export import export
 lazy from ..collectors.importing.table_import import import_table
 lazy from ..sim.ns3.installer import install_ns3
+lazy from .defending.environment import SwarmEnv as SwarmEnv  # not in __all__, as it needs an extra
+lazy from .defending.study import defend
 lazy from .diagnostics import available, check, doctor
 lazy from .jobs.generation import simulate
 lazy from .pipeline.freezing import freeze
@@ -24,6 +26,7 @@ __all__ = [
     "check_attack",
     "check_collector",
     "compare_engines",
+    "defend",
     "doctor",
     "evade",
     "evaluate",

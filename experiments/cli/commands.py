@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from ... import experiments as api
-from .terminal_tables import show, show_facts, show_results
+from .terminal_tables import show, show_defence, show_facts, show_results
 
 app = typer.Typer(
     help="A testbed for intrusion detection in drone swarms.",
@@ -213,6 +213,30 @@ def evade(
     print(f"All trials are in {output / 'evasion.csv'}, and the plot beside it")
 
 
+@app.command()
+def defend(
+    model: ModelFolder,
+    scenario: ScenarioName,
+    output: Folder = Path("defence"),
+    engine: Engine = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key, or policy.KEY; repeatable.")
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Fly with a saved model in the loop, isolate whom it accuses, and measure what delivery comes back."""
+    from ...core.section import plain_name, with_changes
+
+    given = _parsed(changes)
+    of_policy = {key: given.pop(key) for key in list(given) if plain_name(key).partition(".")[0] == "policy"}
+    options = {"engine": engine, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
+    policy = with_changes({}, of_policy).get("policy")
+    show_defence(api.defend(model, scenario, output, policy=policy, changes=given, **options))
+    print(f"Each run is in {output / 'defence.csv'}, intervals are in summary.csv, and the figure is defence.pdf")
+
+
 @app.command("import")
 def import_table(
     tables: Annotated[list[Path], typer.Argument(help="Files, archives or folders with the same columns.")],
@@ -321,7 +345,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(
 
 @app.command("list")
 def list_available(plugins: Plugins = None) -> None:
-    """List the presets, attacks, detectors and models."""
+    """List the presets, attacks, defences, detectors and models."""
     for kind, entries in api.available(plugins=plugins or ()).items():
         print(f"\n{kind}:")
         show_facts({f"  {name}": words for name, words in entries.items()})

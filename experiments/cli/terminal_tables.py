@@ -39,3 +39,14 @@ def show_results(results: pd.DataFrame) -> None:
         show(by_attack.head(MOST_ROWS), "Caught in time, by attack (and its harmful runs)")
     for split, table in overview(results).items():
         show(table.head(MOST_ROWS), f"Task {results['task'].iloc[0]}, {SPLITS_IN_WORDS.get(split, split)}")
+
+
+def show_defence(runs: pd.DataFrame) -> None:
+    """The rows of `defence.csv`, by cell."""
+    keys = list(runs.loc[:, "attack":"delivery_clean"].columns[:-1])
+    cells = runs.groupby(keys, dropna=False)
+    table = cells[list(runs.loc[:, "delivery_clean":"delivery_oracle"])].mean()
+    table.columns = table.columns.str.removeprefix("delivery_")
+    for who, whole in (("attackers", "attacker_count"), ("honest", "honest_count")):
+        table[f"{who} isolated"] = cells[f"{who}_isolated"].sum().astype(str) + " of " + cells[whole].sum().astype(str)
+    show(table.reset_index().head(MOST_ROWS), "Packets delivered over the whole run (share), and UAVs ever isolated")

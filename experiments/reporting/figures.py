@@ -264,3 +264,32 @@ def evasion_figure(trials: pd.DataFrame, harmful: float, noticed: float) -> Figu
     panel.fill_between([harmful, 1], -0.03, noticed, color="#dddddd", linewidth=0, label="slips through")
     panel.set(ylabel="attacked windows with a swarm alarm (share)")
     return _with_legend(figure)
+
+
+@_styled
+def defence_figure(curves: pd.DataFrame, detector: str) -> Figure:
+    """`curves` have a `mean` and its `margin` for each `panel`, `flight` and `seconds`."""
+    looks = {
+        "clean": ("no attack", "#888888", ":"),
+        "attacked": ("attacked", COLOURS[1], "-."),
+        "oracle": ("true attackers isolated at once", COLOURS[2], "--"),
+        "defended": (f"defended by {detector}", COLOURS[0], "-"),
+    }
+    titles = list(dict.fromkeys(curves["panel"]))
+    figure, axes = _panels(titles, sharey=True)
+    for panel, title in zip(axes, titles, strict=True):
+        own = curves[curves["panel"] == title]
+        for flight, line in own.groupby("flight", sort=False):
+            label, colour, dashes = looks[str(flight)]
+            panel.plot(line["seconds"], line["mean"], label=label, color=colour, linestyle=dashes)
+            low, high = line["mean"] - line["margin"], line["mean"] + line["margin"]
+            panel.fill_between(line["seconds"], low, high, color=colour, alpha=0.1, linewidth=0)
+        is_attacked = "attacked" in set(own["flight"])
+        if is_attacked:
+            panel.axvline(0, color="#444444", linewidth=0.8)
+        panel.set(xlabel=f"seconds since {'the attack began' if is_attacked else 'take-off'}", ylim=(0, 1.02))
+        if panel.get_subplotspec().is_first_col():
+            panel.set_ylabel("packets delivered (share)")
+    bands = ", with 95% intervals" if curves["margin"].notna().any() else ""
+    figure.suptitle(f"Delivery over time: means over topologies{bands}", fontsize=10)
+    return _with_legend(figure)

@@ -18,6 +18,7 @@ attacks:                    # `fanetlab list` shows them all
   - {type: flooding, burst: 10, period: 3, start: 60}
   - {type: selective_dropper, victim: 0}
 attacker_ratios: [10%, 20%]
+defence: none               # what honest nodes do, such as sequence_check
 collectors: []              # further columns, such as [radio, reply_senders]
 sweep: {}                   # nearly any key, such as {mobility.speed: [20, 60, 100]}
 vary: {}                    # each topology draws its own, such as {uavs: {between: [30, 60]}}
