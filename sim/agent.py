@@ -73,7 +73,7 @@ class Agent:
         self._network, self._env = coalition.network, coalition.env
         self._node = Node(id, self, self._env, rng)
         self._hooks = {kind: getattr(behaviour, name) for kind, (_, name, _) in HOOKS.items()}
-        self._is_on = False
+        self._is_on = self.has_begun = False
         self._tunnels: list[int] = []
         self._shown: Packet | None = None
         self._env.process(self._follow_schedule(spec))
@@ -95,7 +95,7 @@ class Agent:
         on_duty = self._coalition.on_duty
         if on and self._id in on_duty:
             on_duty[self._id]._is_on = False  # an attack takes over from the node's defence for good
-        self._is_on, on_duty[self._id] = on, self
+        self._is_on, self.has_begun, on_duty[self._id] = on, True, self
         kinds = sum(1 << kind for kind, name, _ in HOOKS.values() if on and self._behaviour.defines(name))
         self._network.set_hooks(self._id, kinds)
         if not on and self.actions["jam_bursts"]:

@@ -52,9 +52,11 @@ class Reports:
         keys = {"node": self.pairs[:, 0], "neighbour": self.pairs[:, 1], "time": np.full(len(self.pairs), self.time)}
         return keys | dict(zip(LINK_COLUMNS, self.link_values.T, strict=True))
 
-    def sent_by(self, is_sender: NDArray[np.bool_]) -> Self:
-        """Only the rows of these nodes, given as a flag for each id."""
+    def sent_by(self, is_sender: NDArray[np.bool_], not_about: NDArray[np.bool_] | None = None) -> Self:
+        """Only the rows of some nodes, and none of `links` about some others. Both are a flag for each id."""
         rows, links = is_sender[self.reporters], is_sender[self.pairs[:, 0]]
+        if not_about is not None:
+            links &= ~not_about[self.pairs[:, 1]]
         return self._with(self.reporters[rows], self.values[rows], self.pairs[links], self.link_values[links])
 
     def overruled_by(self, other: Self) -> Self:

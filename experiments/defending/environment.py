@@ -16,7 +16,7 @@ from ...sim.simulation import engine_in_process
 from ...topologies import Plan, RunSpec, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from .ground_station import GroundStation
-from .lies import flown, lies_in, twin_of
+from .lies import Lies, flown, lies_in, twin_of
 
 try:
     import gymnasium
@@ -60,7 +60,7 @@ class SwarmEnv(gymnasium.Env[Observation, Any]):
         )
         self.simulation: Simulation | None = None
         """The episode's. It knows the `attackers`, so it is for scoring an agent, and not for the agent."""
-        self._lies: OrderedDict[str, tuple[list[Reports] | None, int]] = OrderedDict()
+        self._lies: OrderedDict[str, tuple[Lies, int]] = OrderedDict()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -101,12 +101,12 @@ class SwarmEnv(gymnasium.Env[Observation, Any]):
         links[reports.pairs[:, 0], reports.pairs[:, 1]], reported[reports.reporters] = reports.link_values, 1
         return {"windows": windows, "links": links, "reported": reported}, {"time": reports.time}
 
-    def _lies_in(self, spec: RunSpec) -> list[Reports] | None:
+    def _lies_in(self, spec: RunSpec) -> Lies:
         """They take a flight or two, so the latest are kept for later episodes."""
         if spec.name not in self._lies:
             twin, undefended = (cache(partial(flown, run, self._engine)) for run in (twin_of(spec), spec))
             lies = lies_in(spec, twin, undefended)
-            self._lies[spec.name] = lies, sum(told.values.nbytes + told.link_values.nbytes for told in lies or ())
+            self._lies[spec.name] = lies, sum(told.values.nbytes + told.link_values.nbytes for told in lies if told)
             while len(self._lies) > 1 and sum(size for _, size in self._lies.values()) > KEPT_LIE_BYTES:
                 self._lies.popitem(last=False)
         return self._lies[spec.name][0]

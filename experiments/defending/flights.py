@@ -8,13 +8,12 @@ import numpy as np
 import simpy
 
 from ...attacks.node import LONGEST_S
-from ...collectors import Reports
 from ...collectors.measuring.observations import nanoseconds
 from ...detectors import Model, Online
 from ...sim import Simulation
 from ...topologies import RunSpec
 from .ground_station import GroundStation
-from .lies import flown, lies_in
+from .lies import Lies, flown, lies_in
 from .policy import Policy, Prosecutor
 
 FLIGHTS = ("clean", "attacked", "defended", "oracle")
@@ -39,7 +38,7 @@ class Defended:
     order_bytes: int
 
 
-def fly_defended(spec: RunSpec, engine: str, model: Model, policy: Policy, lies: list[Reports] | None) -> Defended:
+def fly_defended(spec: RunSpec, engine: str, model: Model, policy: Policy, lies: Lies) -> Defended:
     online, prosecutor, scores, alarms, isolations = Online(model), Prosecutor(policy, spec.scenario.nodes), [], [], []
     with Simulation.of_run(spec, engine) as simulation:
         station, start = GroundStation(simulation, lies), 0.0

@@ -7,6 +7,7 @@ from ...collectors import Reports
 from ...collectors.measuring.observations import SECOND
 from ...sim import Simulation
 from ...topologies.connectivity import Paths
+from .lies import Lies
 
 VALUE_BYTES = 4
 ORDER_BYTES = 8
@@ -19,14 +20,12 @@ class GroundStation:
     They are not flown. Their bytes are counted, once for each hop.
     """
 
-    def __init__(self, simulation: Simulation, lies: list[Reports] | None) -> None:
-        """`lies` are what the attackers report in each window, in place of the truth."""
+    def __init__(self, simulation: Simulation, lies: Lies) -> None:
         scenario, self._simulation, self._lies = simulation.scenario, simulation, lies
         self._paths = Paths(simulation.topology, scenario.radio.range, scenario.window_ends)
         self._window, self._now = -1, 0.0
         self._ordered_until = np.zeros((scenario.nodes, scenario.nodes))
         """By node and suspect."""
-        self._obeys = ~np.isin(np.arange(scenario.nodes), list(simulation.attackers))
         self.isolated_until = np.zeros(scenario.nodes)
         self.report_bytes = self.order_bytes = 0
 
@@ -34,11 +33,13 @@ class GroundStation:
         """Fly a window, and return the reports that arrive."""
         reports = self._simulation.step()
         self._window, self._now = self._window + 1, reports.time
-        if self._lies:
-            reports = reports.overruled_by(self._lies[self._window])
-        hops = self._paths.hops_to_ground(self._window, self.isolated_until >= self._now)
+        if lie := self._lies[self._window]:
+            reports = reports.overruled_by(lie)
+        is_isolated = self.isolated_until >= self._now
+        hops = self._paths.hops_to_ground(self._window, is_isolated)
         if hops.min() < 0:
-            reports = reports.sent_by(hops >= 0)
+            # Only attackers go on hearing an isolated UAV, so rows about one would give them away.
+            reports = reports.sent_by(hops >= 0, not_about=is_isolated)
         values = hops[reports.reporters].sum() * len(reports.features)
         values += hops[reports.pairs[:, 0]].sum() * (reports.link_values.shape[1] + 1)
         self.report_bytes += VALUE_BYTES * int(values)
@@ -52,10 +53,12 @@ class GroundStation:
             return
         hops = self._paths.hops_to_ground(self._window, is_isolated)
         is_news = (self._ordered_until != self.isolated_until) & is_isolated & (hops >= 0)[:, None]
-        starts_afresh = (is_news & (self._ordered_until < self._now)).any(axis=1) & self._obeys
+        obeys = np.ones(len(hops), bool)
+        obeys[[node for node, attacker in self._simulation.attackers.items() if attacker.has_begun]] = False
+        starts_afresh = (is_news & (self._ordered_until < self._now)).any(axis=1) & obeys
         np.copyto(self._ordered_until, self.isolated_until, where=is_news)
         self.order_bytes += ORDER_BYTES * int(hops @ is_news.sum(axis=1))
-        network, (nodes, others) = self._simulation.network, np.nonzero(is_news & self._obeys[:, None])
+        network, (nodes, others) = self._simulation.network, np.nonzero(is_news & obeys[:, None])
         ends = np.rint(self.isolated_until[others] * SECOND).astype(np.int64)
         for node, other, until in zip(nodes.tolist(), others.tolist(), ends.tolist(), strict=True):
             network.ignore(node, other, until)

@@ -6,12 +6,15 @@ from functools import cache
 
 import pandas as pd
 
-from ...attacks.lies.lie import Truth
+from ...attacks.lies.lie import Hide, Truth
+from ...attacks.lies.slander import Slander
 from ...collectors import Reports
 from ...detectors.tasks.attackers import Attackers
 from ...sim import Simulation
 from ...topologies import RunSpec
 
+Lies = list[Reports | None]
+"""By window. None is the truth."""
 Flown = Callable[[], Simulation]
 """Gives a run that has ended, and may have to fly it first."""
 
@@ -25,10 +28,10 @@ def twin_of(spec: RunSpec) -> RunSpec:
     return replace(spec, attack=None, attacker_ratio=0.0)
 
 
-def lies_in(spec: RunSpec, twin: Flown, undefended: Flown) -> list[Reports] | None:
-    """The attackers' rows in each window, as in a dataset of these runs. None if they tell the truth."""
+def lies_in(spec: RunSpec, twin: Flown, undefended: Flown) -> Lies:
+    """The attackers' rows in each window, as in a dataset of these runs."""
     if not spec.attack or (lie := spec.attack.lie_among(spec.plugins)) is Truth:
-        return None
+        return [None] * len(spec.scenario.window_ends)
     clean, scenario = twin(), spec.scenario
     topology = clean.topology
     nodes = sorted(topology.eligible[: scenario.attacker_count(spec.attacker_ratio)])
@@ -47,4 +50,6 @@ def lies_in(spec: RunSpec, twin: Flown, undefended: Flown) -> list[Reports] | No
         attackers.told(table, lie, [0, *senders], lambda name: true(name).copy(), of_twin)
         for table in ("windows", "links")
     ]
-    return clean.recorder.reports(0).with_rows(told[0], told[1], scenario.window_ends)
+    by_window = clean.recorder.reports(0).with_rows(told[0], told[1], scenario.window_ends)
+    # Until the attack the twin's rows are the truth, unless the ground station has acted. Then they would stand out.
+    return [None if lie in (Hide, Slander) and rows.time <= spec.attack.start else rows for rows in by_window]

@@ -63,8 +63,7 @@ def defend(
         with workers_for(plan.scenario.engine, len(runs), core_count(jobs), scheduler) as workers:
             engine = settle_engine(plan.scenario.engine, workers)
             job = _Job(files, rules, engine, _code(engine))
-            shared = [job.code, files[CARD].decode(), rules.model_dump(), plan.defence_digests]
-            shared += [[plugin.digest() for plugin in plan.plugins], [a.digest(plan.plugins) for a in asked.attacks]]
+            shared = [job.code, files[CARD].decode(), rules.model_dump(), [one.digest() for one in plan.plugins]]
             paths = {spec.name: folder / "flights" / f"{_key(spec, shared)}.json" for spec in runs}
             missing, failures = [spec for spec in runs if not paths[spec.name].exists()], {}
             if missing:
@@ -87,7 +86,8 @@ def _plan(model: Model, plan: Plan) -> Plan:
         raise InputError("this model was trained on an imported table, and `defend` needs one trained on flights")
     if "seed" in plan.scenario.sweep:
         raise InputError("`defend` cannot sweep the seed; raise `topologies` instead")
-    if (window := model.card.scenario["window"]) != plan.scenario.window or "window" in plan.scenario.sweep:
+    open_keys = plan.scenario.sweep.keys() | plan.scenario.vary.keys()
+    if (window := model.card.scenario["window"]) != plan.scenario.window or "window" in open_keys:
         raise InputError(f"the model was trained on windows of {window:g} s; set the scenario's `window` to that")
     if model.card.task in ("detect", "classify") and type(model.detector.detector_).suspicion is Detector.suspicion:
         say(f"warning: {model.card.detector} names no attackers, so nobody will be isolated; `sentinel` does")
@@ -107,6 +107,7 @@ def _key(spec: RunSpec, shared: Any) -> str:
     """Changes with anything that could change the run."""
     of_others = {"topologies", "attacks", "attacker_ratios", "cells_per_topology", "plugins"}
     run = [spec.scenario.model_dump(mode="json", exclude=of_others), spec.topology, spec.attacker_ratio]
+    run += [entry.digest(spec.plugins) for entry in (spec.attack, spec.scenario.defence) if entry]
     digest = hashlib.sha256(json.dumps([shared, run, spec.attack and spec.attack.model_dump(mode="json")]).encode())
     for part in itertools.chain(*spec.tracks):
         digest.update(part.tobytes())

@@ -45,9 +45,9 @@ def test_defence_that_never_acts_changes_nothing_and_scores_as_offline(saved, li
     for name, told in (("windows", "window_columns"), ("links", "link_columns")):
         table = getattr(defended.simulation, name)
         pd.testing.assert_frame_equal(table, dataset.part(name, spec.name, list(table)).to_pandas(), check_dtype=False)
-        if lies:
-            expected = runs.lies(name, runs.names.index(spec.name))
-            pd.testing.assert_frame_equal(joined([getattr(one, told) for one in lies]), expected, check_dtype=False)
+        if lie != "true":
+            expected = runs.lies(name, runs.names.index(spec.name)).query("time > 20").reset_index(drop=True)
+            pd.testing.assert_frame_equal(joined([getattr(one, told) for one in lies[4:]]), expected, check_dtype=False)
 
 
 def test_reports_and_orders_go_only_where_there_is_a_path():
@@ -55,7 +55,7 @@ def test_reports_and_orders_go_only_where_there_is_a_path():
     flights = np.zeros((31, 5, 3))
     flights[:, :, 0] = [0, 2000, 4000, 6000, 50_000]
     with Simulation(Scenario(uavs=4, duration=30), Topology(flights)) as simulation:
-        station = GroundStation(simulation, None)
+        station = GroundStation(simulation, [None] * 6)
         assert station.receive().reporters.tolist() == [0, 1, 2, 3]
         # 31 values from 1, 2 and 3 hops away, and 22 for each of their 2, 2 and 1 neighbours.
         assert station.report_bytes == 4 * (31 * (1 + 2 + 3) + 22 * (2 * 1 + 2 * 2 + 1 * 3))

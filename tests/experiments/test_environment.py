@@ -67,6 +67,16 @@ def test_attackers_that_do_nothing_cannot_be_told_from_a_clean_run():
     assert data_equivalence(clean, placebo, exact=True)
 
 
+def test_isolating_somebody_does_not_show_who_disobeys():
+    env = SwarmEnv(SWARM, changes={"attacks.blackhole.start": 30})
+    runs = ({"run": "t0000-clean"}, ATTACKED)
+    clean, attacked = (episode(env, lambda env: np.arange(17) % 4 == 1, options=run) for run in runs)
+    assert data_equivalence(clean[:6], attacked[:6], exact=True)
+    assert not data_equivalence(clean[6:], attacked[6:], exact=True)
+    assert attacked[0][0]["links"][:, 1::4].any()
+    assert not any(observation["links"][:, 1::4].any() for observation, *_ in attacked[1:])
+
+
 def test_attackers_report_their_twins_counters():
     env = SwarmEnv(SWARM)
     clean, attacked = (episode(env, nobody, options=run)[-1][0] for run in ({"run": "t0000-clean"}, ATTACKED))
