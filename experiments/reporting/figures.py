@@ -291,5 +291,5 @@ def defence_figure(curves: pd.DataFrame, detector: str) -> Figure:
         if panel.get_subplotspec().is_first_col():
             panel.set_ylabel("packets delivered (share)")
     bands = ", with 95% intervals" if curves["margin"].notna().any() else ""
-    figure.suptitle(f"Delivery over time: means over topologies{bands}", fontsize=10)
+    figure.suptitle(f"All flows' delivery, the attackers' own included\nMeans over topologies{bands}", fontsize=10)
     return _with_legend(figure)
