@@ -16,11 +16,12 @@ from ..detectors import paired_differences, summarise
 from .jobs.console import say, track
 from .jobs.generation import generate
 from .jobs.provenance import digest_of, versions
-from .jobs.workers import Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
+from .jobs.workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
 from .pipeline.drawn_values import with_drawn_values
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
 from .pipeline.fits import Fit, cached_problem, run_fit
 from .pipeline.freezing import frozen
+from .pipeline.on_cluster import run_fit_on
 from .pipeline.preparation import Preparation
 from .pipeline.result_folder import Outcome, ResultFolder
 from .reporting.report import remove_report, report
@@ -40,7 +41,7 @@ def run(
     """Generate the dataset, train and score the detectors, and return the rows of `results.csv`.
 
     `experiment` is a preset's name, a YAML file or a mapping. Work that is already in `output` is not
-    repeated. The other arguments are as for `simulate`; training always happens on this machine.
+    repeated. The other arguments are as for `simulate`. With a `scheduler`, the cluster also trains and scores.
     """
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
     prepared, results_in = Preparation(load_experiment(experiment, changes), plugins), ResultFolder(Path(output))
@@ -60,7 +61,7 @@ def run(
     with sole_writer(folder):
         results_in.begin(models)
         findings = _audit_once(dataset, fits[0], results_in)
-        scores = _scores(fits, _run_fits(fits, results_in, core_count(jobs)), dataset)
+        scores = _scores(fits, _run_fits(fits, results_in, core_count(jobs), scheduler), dataset)
         results = summarise(scores)
         shown = {"results": results, "audit": findings}
         described = with_drawn_values(scores.drop(columns="chances"), dataset, others.get("transfer", {}))
@@ -90,14 +91,16 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
     return findings
 
 
-def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int) -> list[Outcome]:
+def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int, scheduler: str | None) -> list[Outcome]:
     def is_done(fit: Fit) -> bool:
         outcome = folder.outcome(fit.key)
         return bool(outcome and (not fit.model_folder or outcome.unsaved or folder.kept_model(fit.key)))
 
     missing, failures = [fit for fit in fits if not is_done(fit)], {}
-    with LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess() as workers:
-        for fit, result in track(workers.map(run_fit, missing), "models", len(fits), len(fits) - len(missing)):
+    local = LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess()
+    with Cluster(scheduler) if scheduler and missing else local as workers:
+        job = run_fit_on(workers, missing) if isinstance(workers, Cluster) else run_fit
+        for fit, result in track(workers.map(job, missing), "models", len(fits), len(fits) - len(missing)):
             if isinstance(result, Failure):
                 failures[str(fit)] = result
                 continue

@@ -1,4 +1,7 @@
 import os
+import socket
+import subprocess
+import sys
 
 # Before Numba is imported, here or in a worker: the kernel checks no bounds otherwise.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -32,3 +35,26 @@ def fly(request, ns3_worker):
 @pytest.fixture(scope="session")
 def small_dataset(tmp_path_factory):
     return simulate(SMALL, tmp_path_factory.mktemp("small") / "dataset", jobs=1)
+
+
+@pytest.fixture
+def start_cluster(tmp_path):
+    """Starts a scheduler and some workers on this machine, and gives the address and their processes."""
+    processes = []
+
+    def start(workers):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = str(probe.getsockname()[1])
+        address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        worker = [*dask, "worker", address, "--nthreads", "2", "--no-nanny", "--local-directory", ".", *local]
+        (tmp_path / "elsewhere").mkdir()
+        for command in ([*dask, "scheduler", "--port", port, *local], *[worker] * workers):
+            processes.append(subprocess.Popen(command, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL))
+        return address, processes
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()

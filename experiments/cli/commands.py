@@ -25,7 +25,7 @@ Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Whe
 File = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")]
 Engine = Annotated[str | None, typer.Option(metavar="NAME", help="auto, ns3 or simpy.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="Processes; by default one per core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Dask cluster.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key; repeatable.")]
 EvaluationChanges = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change evaluation.KEY; repeatable.")

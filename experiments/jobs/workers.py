@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from ...core import InputError
@@ -21,7 +22,7 @@ MOST_NAMED = 200
 PATIENCE_S = 60
 """How long a cluster may have no worker, or give no answer."""
 POLL_S = 0.1
-KEPT = "the finished runs are kept, and the same command goes on from there"
+KEPT = "the finished runs and trainings are kept, and the same command goes on from there"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**62)}  # loky would take a loaded dataset for a leak
 
@@ -161,12 +162,26 @@ class Cluster(Workers):
             self._client = Client(address, timeout="10s", set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        self._address = address
+        self._address, self._parcels = address, list[str]()
         try:
             self.size = self._wait_for_threads()
         except BaseException:
             self.__exit__()
             raise
+
+    def share(self, folder: Path, files: Iterable[Path]) -> str:
+        """Give each worker a copy of these files of `folder` until this is closed, and return its name."""
+        from .worker_copies import new_copy_name, parcels
+
+        copy = new_copy_name()
+        for parcel in parcels(copy, folder, files):
+            self._parcels.append(parcel.name)
+            try:
+                self._client.register_plugin(parcel)
+            except Exception as error:
+                self._wait_for_threads()  # names the cause, if that is a lost scheduler
+                raise InputError(f"cannot give the workers a copy of {folder}: {error}") from None
+        return copy
 
     def _lost(self) -> InputError:
         return InputError(f"lost the Dask scheduler at {self._address}; {KEPT}")
@@ -221,6 +236,9 @@ class Cluster(Workers):
         log = logging.getLogger("distributed.client")
         was_disabled, log.disabled = log.disabled, True
         try:
+            for parcel in self._parcels if self._client.status == "running" else ():
+                with suppress(Exception):  # it never arrived, or the cluster is gone
+                    self._client.unregister_worker_plugin(parcel)
             with suppress(OSError):
                 self._client.close()
         finally:

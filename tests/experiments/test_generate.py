@@ -4,7 +4,6 @@ import errno
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -190,29 +189,6 @@ def test_full_disk_loses_no_finished_run(job, tmp_path, monkeypatch, files_that_
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
 
 
-@pytest.fixture
-def start_cluster(tmp_path):
-    """Starts a scheduler and some workers on this machine, and gives the address and their processes."""
-    processes = []
-
-    def start(workers):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = str(probe.getsockname()[1])
-        address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        worker = [*dask, "worker", address, "--nthreads", "2", "--no-nanny", *local]
-        (tmp_path / "elsewhere").mkdir()
-        for command in ([*dask, "scheduler", "--port", port, *local], *[worker] * workers):
-            processes.append(subprocess.Popen(command, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL))
-        return address, processes
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.wait()
-
-
 def test_cluster_gives_the_local_tables_though_a_worker_is_killed(job, tmp_path, start_cluster):
     address, cluster = start_cluster(workers=2)
     (tmp_path / "orders").write_text("die once")
@@ -241,7 +217,7 @@ def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
         patch.setattr(DatasetWriter, "add", add_and_kill)
-        with pytest.raises(InputError, match=f"{message}.*finished runs are kept"):
+        with pytest.raises(InputError, match=f"{message}.*finished runs and trainings are kept"):
             simulate(job, tmp_path / "d", scheduler=address)
     assert "Traceback" not in caplog.text
     assert len(pd.read_parquet(tmp_path / "d" / "runs")) >= 1
