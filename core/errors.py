@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+OUT_OF_MEMORY = "there is not enough memory; lower `topologies`, `duration` or `uavs`, or run fewer `--jobs` at once"
+
 
 class InputError(ValueError):
     """A problem with what the user supplied. The command line prints it with no traceback."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .testimony import Testimony
+from .testimony import Figures
 
 RECENT_WINDOWS = 12
 CHARGES = {
@@ -17,10 +17,10 @@ CHARGES = {
 }
 
 
-def charge(testimony: Testimony, window: int, node: int) -> str:
+def charge(agreed: Figures, window: int, node: int) -> str:
     """What stands out most in the node's recent windows. It describes the evidence, and is not the trees' own sum."""
     recent = slice(max(window + 1 - RECENT_WINDOWS, 0), window + 1)
-    sums = {name: values[recent].sum(axis=0) for name, values in testimony.agreed.items()}
+    sums = {name: values[recent].sum(axis=0) for name, values in agreed.items()}
 
     def excess(name: str) -> float:
         # Against the upper quartile, as a few honest nodes send or relay most of the data.
@@ -35,5 +35,5 @@ def charge(testimony: Testimony, window: int, node: int) -> str:
         entrusted=entrusted,
         relayed=max(entrusted - sums["unrelayed_upper"][node], 0),
     )
-    witnesses = int(testimony.agreed["witnesses"][recent, node].max())
+    witnesses = int(agreed["witnesses"][recent, node].max())
     return f"node {node} {what}, {'says one neighbour' if witnesses == 1 else f'say {witnesses} neighbours'}"

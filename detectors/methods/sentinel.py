@@ -1,16 +1,14 @@
 """`sentinel`: boosted trees that judge each suspect by its witnesses, and then the swarm by its worst suspects."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from ...collectors import WITNESS_FEATURE_NAMES
 from ...collectors.measuring.reports import Columns
 from ...core import InputError
 from ..context import Context, Rows
@@ -20,8 +18,10 @@ from ..trees.from_sklearn import of_boosted
 from .average import Average
 from .charges import charge
 from .evidence import Dossier, Evidence
+from .lessons import lesson_of
 from .lookback import Lookback
 from .novelty import clean_levels, novelty
+from .stretches import ReportedRun
 
 SUSPECT_TREES, SWARM_TREES = (0.6, 31, 12.0), (0.75, 12, 9.0)
 """Each model's share of `trees`, the leaves of a tree, and the sum of its learning rates."""
@@ -39,27 +39,6 @@ WORST_MEMORY = 2
 ANSWERS = ("predict_proba", "predict_members", "suspicion")
 
 
-class _Run(NamedTuple):
-    rows: Rows
-    window: NDArray[np.intp]
-    """Of each of those rows."""
-    evidence: Evidence
-    has_witness_columns: bool
-
-
-class _Lesson(NamedTuple):
-    """What one run teaches: of the swarm by window, and of suspects by case."""
-
-    windows: NDArray[np.intp]
-    labels: Labels
-    weights: NDArray[Any]
-    suspects: NDArray[np.float32]
-    cases: tuple[NDArray[Any], NDArray[Any]]
-    """A window and a node for each."""
-    is_attacker: NDArray[np.bool_]
-    rows_per_case: float
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class Sentinel(Lookback):
     """Gathers evidence on each suspect from its neighbours, names attackers, and gives one verdict for the swarm.
@@ -75,66 +54,47 @@ class Sentinel(Lookback):
 
     def fit(self, X: pd.DataFrame, y: Labels, context: Context) -> Self:
         self.check_options()
-        if context.is_attacker is None:
+        if (is_attacker := context.is_attacker) is None:
             return super().fit(X, y, context)
         rng = np.random.default_rng(self.seed)
         # The swarm's trees must learn from scores like those of new flights, so each half is judged by the other's.
         groups = np.unique(context.group, return_inverse=True)[1]
         halves = rows_by(rng.permutation(groups.max() + 1)[groups] % 2)
-        if not all(context.is_attacker[half].any() for half in halves):
+        if not all(is_attacker[half].any() for half in halves):
             halves = [np.arange(len(X))]  # too few flights: one model judges its own
         self.has_witness_columns_, self.suspect_models_ = False, []
         windows: list[tuple[NDArray[Any], ...]] = []
         clean_peaks: list[NDArray[np.float32]] = []
 
-        def judged(half: Rows, models: list[Any]) -> Iterator[_Lesson]:
-            """The half's runs. With `models`, each also leaves its windows for the swarm's trees."""
+        def study(half: Rows, judges: list[Any], sampled: tuple[int, int]) -> tuple[NDArray[Any], ...]:
+            """A sample of the half's cases, and their labels. With `judges`, it also fills the two lists above."""
+            chances, samples = np.array(sampled) / np.maximum(np.bincount(is_attacker[half], minlength=2), 1), []
             for run in self._runs(X.iloc[half], context.take(half)):
                 self.has_witness_columns_ |= run.has_witness_columns
-                lesson = self._lesson(run._replace(rows=half[run.rows]), y, context)
-                if models:
-                    suspects = _logits(models, run.evidence.of_suspects)
-                    inputs = _swarm_inputs(run.evidence, suspects, Average(WORST_MEMORY))
-                    windows.append((inputs[lesson.windows], lesson.labels, lesson.weights))
+                lesson = lesson_of(run, half[run.rows], y, context, self.steps)
+                cases = lesson.cases[rng.random(len(lesson.cases)) < chances[lesson.cases[:, 2]] * lesson.rows_per_case]
+                inputs, excesses, worst = [], [], Average(WORST_MEMORY)
+                for first, evidence in run.stretches():
+                    window, node, label = cases[_within(cases[:, 0], first, evidence)].T
+                    samples.append((evidence.of_suspects[window - first, node], label))
+                    if judges:
+                        inputs.append(_swarm_inputs(evidence, _logits(judges, evidence.of_suspects), worst))
+                        excesses.append(evidence.excesses)
+                if judges:
+                    windows.append((np.concatenate(inputs)[lesson.windows], lesson.labels, lesson.weights))
                     if not lesson.labels.any():
-                        clean_peaks.append(run.evidence.excesses[lesson.windows].max(axis=0))
-                yield lesson
+                        clean_peaks.append(np.concatenate(excesses)[lesson.windows].max(axis=0))
+            return tuple(map(np.concatenate, zip(*samples, strict=True)))
 
         for half in halves:
-            lessons = judged(half, self.suspect_models_[:1])
-            self.suspect_models_.append(self._fit_suspects(lessons, context.is_attacker[half], rng))
-        deque(judged(halves[0], self.suspect_models_[-1:]), maxlen=0)
+            cases, labels = study(half, self.suspect_models_[:1], SAMPLED_ROWS)
+            weights = np.where(labels, ATTACKERS_WEIGHT, 1 - ATTACKERS_WEIGHT) / np.bincount(labels)[labels]
+            self.suspect_models_.append(self._boosted(cases, labels, weights, SUSPECT_TREES))
+        study(halves[0], self.suspect_models_[-1:], (0, 0))
         inputs, labels, weights = map(np.concatenate, zip(*windows, strict=True))
         self.swarm_model_ = self._boosted(inputs, labels, weights, SWARM_TREES)
         self.clean_levels_ = clean_levels(clean_peaks)
         return self
-
-    def _lesson(self, run: _Run, y: Labels, context: Context) -> _Lesson:
-        """A clean run also teaches its windows before any attack began. Swarms that are still finding their routes
-        look much like attacked ones, and would raise most of the false alarms."""
-        assert context.is_attacker is not None
-        suspects, rows = run.evidence.of_suspects, run.rows
-        own, first, position = np.unique(run.window, return_index=True, return_inverse=True)
-        weights = np.bincount(position, context.weight[rows])
-        if y[rows].any():
-            cases = run.window, context.node[rows]
-            return _Lesson(own, y[rows[first]], weights, suspects, cases, context.is_attacker[rows], 1.0)
-        own = np.union1d(own, np.arange(self.steps, own[-1]))
-        cases = np.repeat(own, suspects.shape[1]), np.tile(np.arange(suspects.shape[1]), len(own))
-        labels, weights = np.zeros(len(own), y.dtype), np.full(len(own), weights.sum() / len(own))
-        return _Lesson(own, labels, weights, suspects, cases, np.zeros(len(cases[0]), bool), len(rows) / len(cases[0]))
-
-    def _fit_suspects(self, lessons: Iterator[_Lesson], labels: NDArray[Any], rng: np.random.Generator) -> Any:
-        """On a sample of the cases in `lessons`. The rows' `labels` only say how many of each kind there are."""
-        chances, samples, kinds = np.array(SAMPLED_ROWS) / np.maximum(np.bincount(labels, minlength=2), 1), [], []
-        for lesson in lessons:
-            kind, (window, node) = lesson.is_attacker.astype(np.intp), lesson.cases
-            taken = rng.random(len(kind)) < chances[kind] * lesson.rows_per_case
-            samples.append(lesson.suspects[window[taken], node[taken]])
-            kinds.append(kind[taken])
-        y = np.concatenate(kinds)
-        weight = np.where(y, ATTACKERS_WEIGHT, 1 - ATTACKERS_WEIGHT) / np.bincount(y)[y]
-        return self._boosted(np.concatenate(samples), y, weight, SUSPECT_TREES)
 
     def _boosted(self, X: NDArray[Any], y: NDArray[Any], weight: NDArray[Any], size: tuple[float, int, float]) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier
@@ -164,17 +124,22 @@ class Sentinel(Lookback):
 
     def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
         lines = [""] * len(rows)
-        if hasattr(self, "swarm_model_"):
-            for run in self._runs(X.iloc[rows], context.take(rows)):
-                for row, window in zip(run.rows, run.window, strict=True):
-                    lines[row] = charge(run.evidence.testimony, window, int(context.node[rows[row]]))
+        for run in self._runs(X.iloc[rows], context.take(rows)) if hasattr(self, "swarm_model_") else ():
+            before = {}
+            for first, evidence in run.stretches():
+                own = evidence.testimony.agreed
+                agreed = {name: np.concatenate([before[name], own[name]]) for name in before} or own
+                begins = first - len(next(iter(before.values()), ()))
+                for place in _within(run.window, first, evidence):
+                    lines[run.rows[place]] = charge(agreed, int(run.window[place]) - begins, int(run.node[place]))
+                before = own
         return lines
 
     def follower(self, nodes: int) -> Follower | None:
         is_changed = any(getattr(type(self), name) is not getattr(Sentinel, name) for name in ANSWERS)
         if is_changed or not hasattr(self, "swarm_model_"):
             return None
-        dossier, worst = self._dossier(nodes), Average(WORST_MEMORY)
+        dossier, worst = Dossier(nodes, *self._memories), Average(WORST_MEMORY)
 
         def follow(windows: Columns, links: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
             alarm, suspicion = self._verdicts(dossier.add(windows, links), worst)
@@ -188,8 +153,10 @@ class Sentinel(Lookback):
         for run in self._runs(X, context):
             if self.has_witness_columns_ and not run.has_witness_columns:
                 raise InputError("this sentinel uses columns of `links` that datasets of 0.1.0 lack; simulate it again")
-            of_swarm, of_suspects = self._verdicts(run.evidence, Average(WORST_MEMORY))
-            alarm[run.rows], suspicion[run.rows] = of_swarm[run.window], of_suspects[run.window, context.node[run.rows]]
+            worst = Average(WORST_MEMORY)
+            verdicts = (self._verdicts(evidence, worst) for _, evidence in run.stretches())
+            of_swarm, of_suspects = map(np.concatenate, zip(*verdicts, strict=True))
+            alarm[run.rows], suspicion[run.rows] = of_swarm[run.window], of_suspects[run.window, run.node]
         return alarm, suspicion
 
     def _verdicts(self, evidence: Evidence, worst: Average) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -204,15 +171,16 @@ class Sentinel(Lookback):
         suspicion[:, 0] = 0  # the ground station never attacks
         return swarm, suspicion
 
-    def _dossier(self, nodes: int) -> Dossier:
-        return Dossier(nodes, self.steps / 2, 3 * self.steps)
+    @property
+    def _memories(self) -> tuple[float, float]:
+        return self.steps / 2, 3 * self.steps
 
-    def _runs(self, X: pd.DataFrame, context: Context) -> Iterator[_Run]:
-        for rows, *tables in context.swarms(X):
-            windows, links = ({str(name): column.to_numpy() for name, column in table.items()} for table in tables)
-            evidence = self._dossier(context.node[rows].max() + 1).add(windows, links)
-            window = np.searchsorted(evidence.testimony.times, context.time[rows])
-            yield _Run(rows, window, evidence, WITNESS_FEATURE_NAMES[0] in links)
+    def _runs(self, X: pd.DataFrame, context: Context) -> Iterator[ReportedRun]:
+        return (ReportedRun(swarm, context, *self._memories) for swarm in context.swarms(X))
+
+
+def _within(windows: NDArray[np.intp], first: int, stretch: Evidence) -> Rows:
+    return np.flatnonzero((first <= windows) & (windows < first + len(stretch.of_swarm)))
 
 
 def _snapped(X: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -371,6 +371,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         app()
+    except MemoryError:
+        from ...core.errors import OUT_OF_MEMORY
+
+        sys.exit(f"error: {OUT_OF_MEMORY}")
     except (ValueError, OSError) as error:
         from ...core import InputError
 

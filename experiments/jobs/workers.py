@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core import InputError
+from ...core.errors import OUT_OF_MEMORY
 
 MOST_NAMED = 200
 PATIENCE_S = 60
@@ -56,6 +57,8 @@ def attempt[Job, Result](function: Callable[[Job], Result], job: Job) -> Result 
         return function(job)
     except InputError as error:
         return Failure(str(error))
+    except MemoryError:
+        return Failure(OUT_OF_MEMORY)
     except (Exception, SystemExit) as error:
         # SimPy re-raises a copy of a process's exception; the original has the user's frames.
         original = error.__cause__ if type(error.__cause__) is type(error) else error

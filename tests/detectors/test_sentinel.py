@@ -10,6 +10,7 @@ from support import ROOT, SMALL, swarm_problem
 from fanetlab.attacks import InputError
 from fanetlab.detectors import Sentinel
 from fanetlab.detectors.evaluation.fitting import fit_detector
+from fanetlab.detectors.methods import stretches
 from fanetlab.detectors.methods.average import Average
 from fanetlab.detectors.methods.charges import charge
 from fanetlab.detectors.methods.novelty import clean_levels, novelty
@@ -35,7 +36,7 @@ def test_minority_cannot_move_a_count_and_has_one_vote_each(lie):
 
 def test_charge_gives_the_witnesses_figures():
     testimony = heard_of_17(data_entrusted=[41, 41, 41, 0, 0], data_relayed=[3] * 5)
-    assert charge(testimony, 0, 17) == "node 17 passed on 3 of 41 packets, say 5 neighbours"
+    assert charge(testimony.agreed, 0, 17) == "node 17 passed on 3 of 41 packets, say 5 neighbours"
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,15 @@ def test_it_names_attackers_of_new_flights_and_says_why(model, tmp_path):
         assert accused.node.tolist() == flights.runs.query("attack == @run").attackers.item().tolist()
         assert all(re.search(why, reason) for reason in accused.reason)
     assert "t0000-clean" not in set(last.run)
+
+
+def test_answers_do_not_depend_on_how_many_windows_it_takes_at_once(model, small_dataset, monkeypatch):
+    whole = predict(model, small_dataset)
+    monkeypatch.setattr(stretches, "CASES_AT_ONCE", 1)
+    assert whole.time.nunique() > stretches.RECENT_WINDOWS
+    pd.testing.assert_frame_equal(predict(model, small_dataset), whole)
+    again = train(small_dataset, {"type": "sentinel", "trees": 20})
+    pd.testing.assert_frame_equal(predict(again, small_dataset), whole)
 
 
 def test_it_remembers_and_never_looks_ahead(model, small_dataset):
