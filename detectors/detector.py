@@ -1,9 +1,11 @@
 """The detector interface, and the adapter for scikit-learn's classifiers."""
 
+import io
 import pickle
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -29,6 +31,13 @@ Differentiable = Callable[[Any, Any], Any]
 Follower = Callable[[Columns, Columns], tuple[NDArray[Any], NDArray[Any] | None]]
 """Takes the columns of one window's `windows` and `links`. Returns each row's belief in an attack, and perhaps the
 suspicion of every node of the swarm."""
+
+
+class _WithoutCode(pickle.Pickler):
+    """Only for measuring. A user's class may have no name by which pickle could find it."""
+
+    def persistent_id(self, obj: object) -> int | None:
+        return 0 if isinstance(obj, type | FunctionType) else None
 
 
 class Detector(BaseEstimator):
@@ -85,7 +94,8 @@ class Detector(BaseEstimator):
 
     def costs(self) -> dict[str, float]:
         """Figures for `results.csv`, once fitted."""
-        return {"model_bytes": len(pickle.dumps(self))}
+        _WithoutCode(pickled := io.BytesIO()).dump(self)
+        return {"model_bytes": pickled.tell()}
 
     def findings(self) -> dict[str, Any]:
         """Plain lists and numbers for the report, once fitted."""
