@@ -49,7 +49,7 @@ def _measure(engine, classes, places, options):
             self._seen.append(window.end)
             return {"windows_seen": len(self._seen)}
 
-    def simulation(*arguments):
+    def simulation(*arguments, plugins):
         made.append(Simulation(*arguments, collectors=[Witness(), *(cls() for cls in classes)]))
         return made[0]
 

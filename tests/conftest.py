@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 
 # Before Numba is imported, here or in a worker: the kernel checks no bounds otherwise.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -12,6 +13,7 @@ from hypothesis import settings
 from support import SMALL, needs_ns3
 
 from fanetlab.experiments import simulate
+from fanetlab.experiments.jobs import generation
 from fanetlab.experiments.jobs.workers import LocalProcesses
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -22,6 +24,17 @@ settings.load_profile("quick")
 def ns3_worker():
     with LocalProcesses(1) as worker:
         yield worker
+
+
+@pytest.fixture
+def warm_ns3(ns3_worker, monkeypatch):
+    """Datasets on ns-3 are flown by the worker that has loaded it already. A new one takes seconds to."""
+    usual = generation.workers_for
+
+    def workers_for(engine, *sizes):
+        return nullcontext(ns3_worker) if engine == "ns3" else usual(engine, *sizes)
+
+    monkeypatch.setattr(generation, "workers_for", workers_for)
 
 
 @pytest.fixture(scope="session", params=["simpy", pytest.param("ns3", marks=needs_ns3)])

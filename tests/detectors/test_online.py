@@ -29,7 +29,7 @@ def judgements(model):
 
 
 @pytest.mark.parametrize("engine", ["simpy", pytest.param("ns3", marks=needs_ns3)])
-def test_stepping_gives_the_rows_of_the_dataset(engine, ns3_worker, tmp_path):
+def test_stepping_gives_the_rows_of_the_dataset(engine, ns3_worker, warm_ns3, tmp_path):
     scenario = FRESH | {"engine": engine, "duration": 22, "collectors": "radio"}
 
     def stepped(_):

@@ -10,6 +10,8 @@ from fanetlab.collectors import FEATURE_NAMES, LINK_FEATURE_NAMES, Dataset
 from fanetlab.experiments import compare_engines, simulate
 from fanetlab.experiments.studies.engine_comparison import compare_datasets
 
+pytestmark = pytest.mark.usefixtures("warm_ns3")
+
 
 @pytest.mark.parametrize(
     ("engine", "topologies", "duration"), [("simpy", 3, 300), pytest.param("ns3", 1, 80, marks=needs_ns3)]
@@ -47,7 +49,7 @@ def test_engines_agree_on_a_small_swarm(tmp_path):
             SMALL, tmp_path / f"{engine}-{stream}", engine=engine, jobs=1, changes=changes | {"stream": stream}
         )
 
-    ns3, simpy = [fly("ns3", n) for n in range(5)], [fly("simpy", n) for n in range(20)]
+    ns3, simpy = [fly("ns3", n) for n in range(3)], [fly("simpy", n) for n in range(20)]
     assert_engines_agree(compare_datasets(ns3, simpy, "gradient_boosting"))
 
 

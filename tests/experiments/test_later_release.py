@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support import ROOT, TINY, assert_same_tables, contents
 
-from fanetlab.attacks import InputError, attack, catalogue
+from fanetlab.attacks import InputError, behaviour, catalogue
 from fanetlab.attacks.blackhole import Blackhole
 from fanetlab.collectors import Dataset
 from fanetlab.experiments import freeze, simulate
@@ -74,7 +74,7 @@ def test_pending_runs_are_taken_though_keys_were_added_since(folder, monkeypatch
     edit_manifest(folder, remove_keys)
     monkeypatch.setattr(Blackhole, "__annotations__", {"patience": int})
     monkeypatch.setattr(Blackhole, "patience", 3, raising=False)
-    monkeypatch.setattr(attack, "settings_model", attack.settings_model.__wrapped__)
+    monkeypatch.setattr(behaviour, "settings_model", behaviour.settings_model.__wrapped__)
     monkeypatch.setattr(generation, "_fly", lambda *_: pytest.fail("a pending run was flown again"))
     grown = simulate(MORE, folder, jobs=1)
     assert len(grown.runs) == 6

@@ -89,7 +89,7 @@ def test_simpy_tables(name, tmp_path):
 
 @needs_ns3
 @pytest.mark.parametrize("name", ["attacks", "further_attacks", "mission"])
-def test_ns3_tables(name, tmp_path):
+def test_ns3_tables(name, tmp_path, warm_ns3):
     changes = {"duration": 20} | SCENARIOS[name]
     assert_as_pinned("ns3.json", name, digests(simulate(SWARM, tmp_path, engine="ns3", jobs=1, changes=changes)))
 
