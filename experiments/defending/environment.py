@@ -1,6 +1,5 @@
 """A swarm as a Gymnasium environment."""
 
-from collections import OrderedDict
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import Any
@@ -60,7 +59,7 @@ class SwarmEnv(gymnasium.Env[Observation, Any]):
         )
         self.simulation: Simulation | None = None
         """The episode's. It knows the `attackers`, so it is for scoring an agent, and not for the agent."""
-        self._lies: OrderedDict[str, tuple[Lies, int]] = OrderedDict()
+        self._lies: dict[str, tuple[Lies, int]] = {}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -104,9 +103,8 @@ class SwarmEnv(gymnasium.Env[Observation, Any]):
     def _lies_in(self, spec: RunSpec) -> Lies:
         """They take a flight or two, so the latest are kept for later episodes."""
         if spec.name not in self._lies:
-            twin, undefended = (cache(partial(flown, run, self._engine)) for run in (twin_of(spec), spec))
-            lies = lies_in(spec, twin, undefended)
+            lies = lies_in(spec, partial(flown, twin_of(spec), self._engine), cache(partial(flown, spec, self._engine)))
             self._lies[spec.name] = lies, sum(told.values.nbytes + told.link_values.nbytes for told in lies if told)
             while len(self._lies) > 1 and sum(size for _, size in self._lies.values()) > KEPT_LIE_BYTES:
-                self._lies.popitem(last=False)
+                del self._lies[next(iter(self._lies))]
         return self._lies[spec.name][0]
