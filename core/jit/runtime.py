@@ -87,6 +87,12 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return _njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
+def vectorised[F: Callable[..., Any]](function: F) -> F:
+    """`inlined`, and free to add in any order. So its last digits differ between processors."""
+    freedoms = {"reassoc": True, "contract": True}
+    return _njit(function, no_cpython_wrapper=True, forceinline=True, fastmath=freedoms, **_OPTIONS)
+
+
 def bind(function: Callable[..., Any], tables: Tables) -> Callable[..., Any]:
     """`function`, compiled for its annotations or loaded from the cache, with `tables` as first argument."""
     return partial(_entry_point(function), tables)

@@ -13,6 +13,7 @@ from ..adversarial.hardening import TrainingAdversary
 from ..context import Rows
 from ..networks.torch_runtime import Adam, state_tensors, tensor, total_loss
 from ..training.epochs import Examples
+from ..training.layer_stack import LayerStack
 
 # Padding would spoil batch statistics, and torch cannot vectorise the others.
 UNSTACKABLE = (nn.modules.batchnorm._BatchNorm, nn.RNNBase, nn.MultiheadAttention)
@@ -40,6 +41,7 @@ class StackedClients:
         self._has_tied_weights = len(every_use) > len(list(network.parameters()))  # checking is slow
         self._stacked = vmap(self._forward_one, randomness="different")
         self._stacks = not any(isinstance(part, UNSTACKABLE) for part in network.modules()) and self._can_stack()
+        self._layers = None if adversary else LayerStack.of(network, *examples)
 
     def train(
         self,
@@ -52,6 +54,9 @@ class StackedClients:
 
         `proximal` is FedProx's pull towards the states that the clients began with.
         """
+        if self._layers:
+            trained = states.copy()
+            return trained, self._layers.train(trained, list(batches), learning_rate, proximal) / sum(map(len, batches))
         # Longest first, so that the clients still training are always the first few.
         order = np.argsort([-len(own) for own in batches], kind="stable")
         lengths = np.array([len(batches[client]) for client in order])

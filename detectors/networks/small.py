@@ -16,7 +16,36 @@ def sliding_windows(rows: Tensor, kernel: int) -> Tensor:
     return functional.pad(rows, (0, max(0, kernel - rows.shape[-1]))).unfold(-1, kernel, 1)
 
 
-class Cnn(nn.Module):
+class PooledConvolution(nn.Linear):
+    """Conv1d along the features, ReLU, MaxPool1d by two and Flatten. Its sizes are the kernel and the filters."""
+
+    def outputs(self, features: int) -> int:
+        return self.out_features * max(1, (features - self.in_features + 1) // 2)
+
+    def forward(self, input: Tensor) -> Tensor:
+        # With one column per row the innermost loops stay long, which is what counts when fifty clients are stacked.
+        windows = sliding_windows(input, self.in_features + 1)[:, ::2].permute(2, 1, 0).flatten(1)
+        gain_of_odd = (self.weight @ (windows[1:] - windows[:-1])).relu()
+        return (self.weight @ windows[:-1] + self.bias[:, None] + gain_of_odd).relu().view(-1, input.shape[0]).T
+
+
+class ColumnLinear(nn.Linear):
+    """For an input that lies in memory as one column per row, on which torch's takes several times as long."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return (self.weight @ input.T + self.bias[:, None]).T
+
+
+class QuickDropout(nn.Dropout):
+    """torch's takes several times as long in a stack of clients."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return input
+        return input * torch.rand_like(input).add_(1 - self.p).floor_().div_(1 - self.p)
+
+
+class Cnn(nn.Sequential):
     """One convolution along the features, max pooling by two, dropout and one hidden layer."""
 
     search_space: ClassVar[dict[str, Any]] = {"filters": (4, 16), "hidden": (4, 16), "dropout": (0.0, 0.4)}
@@ -31,24 +60,11 @@ class Cnn(nn.Module):
         dropout: float = 0.2,
     ) -> None:
         super().__init__()
-        self.kernel, self.dropout = kernel, dropout
-        self.convolution = nn.Linear(kernel, filters)
-        self.hidden = nn.Linear(filters * max(1, (features - kernel + 1) // 2), hidden)
-        self.output = nn.Linear(hidden, classes)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        # Conv1d, ReLU, MaxPool1d, Dropout and Linear, as matrix products with one column per row.
-        # That keeps the innermost loops long, which is what counts when fifty clients are stacked.
-        windows = sliding_windows(rows, self.kernel + 1)[:, ::2].permute(2, 1, 0).flatten(1)
-        gain_of_odd = (self.convolution.weight @ (windows[1:] - windows[:-1])).relu()
-        pooled = (_by_columns(self.convolution, windows[:-1]) + gain_of_odd).relu().view(-1, rows.shape[0])
-        if self.training and self.dropout:
-            pooled = pooled * torch.rand_like(pooled).add_(1 - self.dropout).floor_().div_(1 - self.dropout)
-        return _by_columns(self.output, _by_columns(self.hidden, pooled).relu()).T
-
-
-def _by_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
-    return layer.weight @ columns + layer.bias[:, None]
+        self.convolution = PooledConvolution(kernel, filters)
+        self.dropout = QuickDropout(dropout)
+        self.hidden = ColumnLinear(self.convolution.outputs(features), hidden)
+        self.activation = nn.ReLU()
+        self.output = ColumnLinear(hidden, classes)
 
 
 class Dnn(nn.Sequential):
