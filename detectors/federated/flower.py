@@ -1,9 +1,11 @@
 """A Flower strategy, run in this process with no network under it."""
 
 import gc
+import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -31,6 +33,17 @@ class Requests(NamedTuple):
     proximal_mu: float
 
 
+class _Array(Array):
+    """Keeps its values, as reading them back from its bytes takes longer than a small client's training."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        super().__init__(values)
+        self._values, self._data = values.copy(), self.data
+
+    def numpy(self) -> NDArray[Any]:
+        return self._values.copy() if self.data is self._data else super().numpy()
+
+
 class Server:
     """Sees each client's weights and metrics, and nothing else.
 
@@ -44,6 +57,7 @@ class Server:
         self.strategy, self._rng, self._round = strategy, rng, 0
         self.needs_loss = is_own or isinstance(strategy, QFedAvg)
         self._layers = layers if is_own else {"state": (sum(int(np.prod(shape)) for shape in layers.values()),)}
+        self._spans = [slice(*ends) for ends in pairwise(accumulate(map(math.prod, self._layers.values()), initial=0))]
         self._outermost: Any = strategy
         self._requests: list[Message] = []
 
@@ -66,8 +80,9 @@ class Server:
             pulls = {next(iter(content.config_records.values()), {}).get("proximal-mu", 0) for content in contents}
             if len(pulls) > 1:
                 raise ValueError("the clients of a round must share one proximal-mu")
-            states = [self._state(next(iter(content.array_records.values()))) for content in contents]
-        return Requests(clients, np.stack(states), pulls.pop())
+            records = [next(iter(content.array_records.values())) for content in contents]
+            states = {key: self._state(record) for key, record in {id(own): own for own in records}.items()}
+        return Requests(clients, np.stack([states[id(own)] for own in records]), pulls.pop())
 
     def merge(self, updates: State, metrics: Sequence[dict[str, Any]]) -> State | None:
         """End the round with the replies to its requests. A strategy may decline to merge them."""
@@ -101,9 +116,8 @@ class Server:
             np.random.set_state(callers_numpy)
 
     def _record(self, state: State) -> ArrayRecord:
-        parts = np.split(state, np.cumsum([int(np.prod(shape)) for shape in self._layers.values()])[:-1])
-        layers = zip(self._layers.items(), parts, strict=True)
-        return ArrayRecord({name: Array(part.reshape(shape)) for (name, shape), part in layers})
+        layers = zip(self._layers.items(), (state[span] for span in self._spans), strict=True)
+        return ArrayRecord({name: _Array(part.reshape(shape)) for (name, shape), part in layers})
 
     def _state(self, record: ArrayRecord) -> State:
         if {name: tuple(part.shape) for name, part in record.items()} != {n: tuple(s) for n, s in self._layers.items()}:
