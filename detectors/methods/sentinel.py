@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...core import InputError
 from ..context import Context, Rows
 from ..detector import Follower, Labels, Probabilities
 from ..sampling import rows_by
-from ..trees.from_sklearn import of_boosted
+from ..trees.boosting import boosted_trees
 from .average import Average
 from .charges import charge
 from .evidence import Dossier, Evidence
@@ -69,9 +70,11 @@ class Sentinel(Lookback):
         def study(half: Rows, judges: list[Any], sampled: tuple[int, int]) -> tuple[NDArray[Any], ...]:
             """A sample of the half's cases, and their labels. With `judges`, it also fills the two lists above."""
             chances, samples = np.array(sampled) / np.maximum(np.bincount(is_attacker[half], minlength=2), 1), []
-            for run in self._runs(X.iloc[half], context.take(half)):
+
+            def study_run(rows: Rows) -> None:
+                run = next(self._runs(X.iloc[rows], context.take(rows)))
                 self.has_witness_columns_ |= run.has_witness_columns
-                lesson = lesson_of(run, half[run.rows], y, context, self.steps)
+                lesson = lesson_of(run, rows[run.rows], y, context, self.steps)
                 cases = lesson.cases[rng.random(len(lesson.cases)) < chances[lesson.cases[:, 2]] * lesson.rows_per_case]
                 inputs, excesses, worst = [], [], Average(WORST_MEMORY)
                 for first, evidence in run.stretches():
@@ -84,6 +87,9 @@ class Sentinel(Lookback):
                     windows.append((np.concatenate(inputs)[lesson.windows], lesson.labels, lesson.weights))
                     if not lesson.labels.any():
                         clean_peaks.append(np.concatenate(excesses)[lesson.windows].max(axis=0))
+
+            for rows in rows_by(context.run[half]):  # one run's links at a time
+                study_run(half[rows])
             return tuple(map(np.concatenate, zip(*samples, strict=True)))
 
         for half in halves:
@@ -97,21 +103,13 @@ class Sentinel(Lookback):
         return self
 
     def _boosted(self, X: NDArray[Any], y: NDArray[Any], weight: NDArray[Any], size: tuple[float, int, float]) -> Any:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         share, leaves, total_rate = size
         trees = max(round(share * self.trees), 1)
-        options: dict[str, Any] = {
-            "max_features": 0.2,
-            "max_bins": LEVELS,
-            "early_stopping": False,
-            "l2_regularization": 3,
-        }
+        options: dict[str, Any] = {"feature_fraction": 0.2, "max_bin": LEVELS, "lambda_l2": 3, "num_leaves": leaves}
         # A node's windows repeat one another, so a leaf needs many of them before it means anything.
-        options |= {"max_leaf_nodes": leaves, "min_samples_leaf": int(np.clip(len(y) // 200, 5, 80))}
-        rate = min(total_rate / trees, 0.5)
-        model = HistGradientBoostingClassifier(max_iter=trees, learning_rate=rate, random_state=self.seed, **options)
-        return of_boosted(model.fit(_snapped(X), y, weight / weight.mean()))
+        options |= {"min_data_in_leaf": int(np.clip(len(y) // 200, 5, 80))}
+        options |= {"learning_rate": min(total_rate / trees, 0.5), "seed": self.seed % 2**31}
+        return boosted_trees(X, y, weight / weight.mean(), trees, options)
 
     def predict_proba(self, X: pd.DataFrame, context: Context) -> Probabilities:
         if not hasattr(self, "swarm_model_"):
@@ -157,6 +155,7 @@ class Sentinel(Lookback):
             verdicts = (self._verdicts(evidence, worst) for _, evidence in run.stretches())
             of_swarm, of_suspects = map(np.concatenate, zip(*verdicts, strict=True))
             alarm[run.rows], suspicion[run.rows] = of_swarm[run.window], of_suspects[run.window, run.node]
+            del run  # before the next one's links are read
         return alarm, suspicion
 
     def _verdicts(self, evidence: Evidence, worst: Average) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -176,20 +175,12 @@ class Sentinel(Lookback):
         return self.steps / 2, 3 * self.steps
 
     def _runs(self, X: pd.DataFrame, context: Context) -> Iterator[ReportedRun]:
-        return (ReportedRun(swarm, context, *self._memories) for swarm in context.swarms(X))
+        recent, lasting = self._memories
+        return map(partial(ReportedRun, context=context, recent=recent, lasting=lasting), context.swarms(X))
 
 
 def _within(windows: NDArray[np.intp], first: int, stretch: Evidence) -> Rows:
     return np.flatnonzero((first <= windows) & (windows < first + len(stretch.of_swarm)))
-
-
-def _snapped(X: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each value at the nearest of its column's quantiles. scikit-learn takes longer to bin by weight than to fit."""
-    snapped = np.empty(X.shape, np.float32, "F")
-    for position, column in enumerate(np.asfortranarray(X).T):
-        levels = np.unique(np.sort(column)[np.linspace(0, len(column) - 1, LEVELS).astype(np.intp)])
-        snapped[:, position] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
-    return snapped
 
 
 def _logits(models: list[Any], X: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ LIBRARIES = (
     "pandas",
     "torch",
     "scikit-learn",
+    "lightgbm",
     "flwr",
 )
 ENGINE_VERSIONS = {"ns3": 3, "simpy": 5}
@@ -49,5 +50,5 @@ def simulator_digest(engine: str) -> str:
 
 @cache
 def detector_digest() -> str:
-    libraries = [installed(name) for name in ("torch", "scikit-learn", "flwr", "numpy")]
+    libraries = [installed(name) for name in ("torch", "scikit-learn", "lightgbm", "flwr", "numpy")]
     return f"{digest_of('detectors/**/*.py', 'attacks/lies/*.py', 'experiments/pipeline/fits.py')} {libraries}"
