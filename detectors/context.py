@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,16 @@ from numpy.typing import NDArray
 
 from ..core import InputError
 
-Rows = NDArray[np.intp]
+Rows = NDArray[np.signedinteger]
 """Positions of rows."""
 Outages = Mapping[tuple[int, int], NDArray[np.float64]]
 """By run key and node: the start and end of each window that it did not report, as it was down."""
+
+
+class Values(Protocol):
+    """The features of all rows. They need not be in memory."""
+
+    def __getitem__(self, rows: Rows, /) -> NDArray[np.float32]: ...
 
 
 class Swarm(NamedTuple):
@@ -31,7 +37,7 @@ class Swarm(NamedTuple):
 class Past:
     """All reports, whether or not they are trained on or scored. Only those on one `side` of a split may be shown."""
 
-    values: NDArray[np.float32]
+    values: Values
     features: list[str]
     node: NDArray[np.int32]
     time: NDArray[np.float64]
@@ -93,9 +99,8 @@ class Context:
         sequences = np.repeat(X.to_numpy(np.float32)[:, None], steps, axis=1)
         if self._past is not None and self.has_history:
             columns, earlier = [self._past.features.index(name) for name in X.columns], self._earlier_rows(steps)
-            for step in range(steps - 1):
-                is_earlier = earlier[:, step] != self._rows
-                sequences[is_earlier, step] = self._past.values[earlier[is_earlier, step]][:, columns]
+            is_earlier = earlier != earlier[:, -1:]
+            sequences[is_earlier] = self._past.values[earlier[is_earlier]][:, columns]
         return sequences
 
     def history_times(self, steps: int) -> NDArray[np.float64]:
@@ -125,10 +130,14 @@ class Context:
         by_run: dict[Any, Any] = pd.Series(self.run).groupby(self.run).indices
         for run, rows in by_run.items():
             reports, links = past.received(int(run))
-            values, place = past.values[reports][:, columns], pd.Index(reports).get_indexer(pd.Index(self._rows[rows]))
-            values[place[place >= 0]] = given[rows[place >= 0]]
+            source, place = np.full(len(reports), -1), pd.Index(reports).get_indexer(pd.Index(self._rows[rows]))
+            source[place[place >= 0]] = rows[place >= 0]
+            values, is_other = given[source], source < 0
+            if columns and is_other.any():
+                values[is_other] = past.values[reports[is_other]][:, columns]
             keys = pd.DataFrame({"node": past.node[reports], "time": past.time[reports]})
-            yield Swarm(rows, pd.concat([keys, pd.DataFrame(values, columns=X.columns)], axis=1), links)
+            yield Swarm(rows, pd.concat([keys, pd.DataFrame(values, columns=X.columns, copy=False)], axis=1), links)
+            del links  # before the next run's are read
 
     def links_by_run(self) -> Iterator[tuple[int, pd.DataFrame]]:
         """Each run's key with its part of `links`, which is far smaller than the whole."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -172,6 +173,21 @@ class Dataset:
 
     def part(self, name: str, run: str, columns: Sequence[str] | None = None) -> Any:
         """One run's share of a table, as an Arrow table."""
+        with self._opened(name, run) as file:
+            return file.read(columns, use_threads=False)
+
+    def arrays(self, name: str, run: str, columns: Sequence[str]) -> dict[str, Any]:
+        """Those of the `columns` that one run's share has. Read one by one, they are never in memory twice."""
+        import numpy as np
+
+        with self._opened(name, run) as file:
+            stored = file.schema_arrow.names
+            present = [column for column in columns if column in stored]
+            read = (file.read([column], use_threads=False)[0] for column in present)
+            return {column: np.require(values, requirements="W") for column, values in zip(present, read, strict=True)}
+
+    @contextmanager
+    def _opened(self, name: str, run: str) -> Iterator[Any]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -180,7 +196,7 @@ class Dataset:
             if self.manifest.content_id:
                 self.frozen_file(f"{name}/{path.name}")
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                return file.read(columns, use_threads=False)
+                yield file
         except OSError, pa.ArrowException:
             raise InputError(
                 f"{path} is missing, truncated or damaged; delete it and repeat the command that made it"

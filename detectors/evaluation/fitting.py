@@ -17,6 +17,9 @@ from ..sampling import thin
 from ..tasks.problem import UNSCORED, Mask, Problem, Trial
 from .skew import attacks_of, seen_rows
 
+MOST_WHOLE_ROWS = 1_500_000
+"""The default `max_rows` of a detector that wants whole swarms, as no number of clients bounds its rows."""
+
 
 @dataclass(frozen=True)
 class TrainingBudget:
@@ -103,15 +106,16 @@ def _whole_windows(
     part = window * len(problem.classes) + problem.y[whole]
     totals = np.bincount(part[np.searchsorted(whole, rows)], weight, part.max() + 1)
     weight = totals[part] / np.bincount(part)[part]
-    if not budget.max_rows or len(whole) <= budget.max_rows:
+    most = budget.max_rows or MOST_WHOLE_ROWS
+    if len(whole) <= most:
         return whole, weight
     sizes, before = np.bincount(window), np.bincount(window, weight)
     labels = np.maximum.reduceat(problem.y[whole], np.cumsum(sizes) - sizes)
     kept, after = np.arange(len(sizes)), before
-    while (taken := sizes[kept].sum()) > budget.max_rows:  # swarms differ in size, so the first guess may be too high
-        if (count := len(kept) * budget.max_rows // taken) < len(np.unique(labels)):
+    while (taken := sizes[kept].sum()) > most:  # swarms differ in size, so the first guess may be too high
+        if (count := len(kept) * most // taken) < len(np.unique(labels)):
             raise InputError(
-                f"max_rows is {budget.max_rows}, but this detector needs whole windows of up to {sizes.max()} rows, "
+                f"max_rows is {most}, but this detector needs whole windows of up to {sizes.max()} rows, "
                 "and one of each class; raise it"
             )
         kept, after = thin(labels, before, int(count), budget.seed)

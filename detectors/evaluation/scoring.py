@@ -17,7 +17,7 @@ from ..metrics import alarm_metrics, confusion, pr_auc
 from ..tasks.problem import UNSCORED, Mask, Problem, Trial
 from .over_time import ACCUSED_ABOVE, Catch, alarm_shares, as_scores, attacked_after_warmup, catch_of, naming_shares
 from .score import Score
-from .swarm_scores import Beliefs, SwarmWindows, clean_runs, mean_answer, rows_of_runs
+from .swarm_scores import Beliefs, SwarmWindows, clean_runs, mean_answer
 
 SCORE_BINS = 200
 
@@ -62,22 +62,51 @@ def score_detector(
     trials, scores = [trial for trial in trials if side[trial.node_rows].any()], Scores()
     if not trials and not clean:
         return scores
-    rows = rows_of_runs(problem, [*clean, *(run for trial in trials for run in trial.runs)])
-    if not rule:  # alarms go on through pauses, and remember the warm-up
-        rows = rows[side[rows] & (problem.y[rows] != UNSCORED)]
-    position = np.zeros(len(side), np.int32)
+    waiting, windows = dict(enumerate(trials)), SwarmWindows(problem)
+    swarm, accused, seconds, answered = np.full(len(windows.run), np.nan), [], 0.0, 0
+    named = [*clean, *(trial.runs[1] for trial in _harmful(problem, trials))] if rule else []
+    for runs in problem.batches(sorted([*(trial.runs for trial in trials), *((run,) for run in clean)])):
+        own, rows = [waiting.pop(n) for n in list(waiting) if runs >= {*waiting[n].runs}], problem.rows_of_runs(runs)
+        if not rule:  # alarms go on through pauses, and remember the warm-up
+            rows = rows[side[rows] & (problem.y[rows] != UNSCORED)]
+        X, context = problem.present(rows, side)
+        beliefs, spent = _score_rows(scores, detector.predict_members(X, context), problem, own, side, rows, not rule)
+        seconds, answered = seconds + spent, answered + len(rows)
+        if rule:
+            swarm = np.fmax(swarm, windows.scores(rows, beliefs, rule.smoothing))
+            judged = np.flatnonzero(np.isin(context.run, named))
+            if len(judged) and (suspicion := detector.suspicion(X.iloc[judged], context.take(judged))) is not None:
+                accused.append(rows[judged][suspicion > ACCUSED_ABOVE])
+    scores.microseconds_per_row = seconds / answered * 1e6
+    if rule:
+        score_alarms(scores, windows, trials, clean, side, swarm, rule)
+    if accused:
+        score_naming(scores, problem, trials, clean, np.concatenate(accused))
+    return scores
+
+
+def _score_rows(
+    scores: Scores,
+    answers: Iterator[Probabilities],
+    problem: Problem,
+    trials: Sequence[Trial],
+    side: Mask,
+    rows: Rows,
+    fuses: bool,
+) -> tuple[Beliefs, float]:
+    """Add the metrics of trials that lie within `rows`. Returns the mean belief, and the CPU seconds of one answer."""
+    position, seconds = np.zeros(len(side), np.int32), 0.0
     position[rows] = np.arange(len(rows))
     by_node = [_TrialScores(problem, trial, "node", trial.node_rows, side, position) for trial in trials]
-    by_swarm = [] if rule else _at_swarm_level(problem, trials, side)
-    X, context = problem.present(rows, side)
+    by_swarm = _at_swarm_level(problem, trials, side) if fuses else []
 
     def scored_members() -> Iterator[Probabilities]:
-        answers = detector.predict_members(X, context)
+        nonlocal seconds
         while True:
             began = time.process_time()
             if (answer := next(answers, None)) is None:
                 return
-            scores.microseconds_per_row = (time.process_time() - began) / len(rows) * 1e6
+            seconds = time.process_time() - began
             for level, values in ((by_node, answer), (by_swarm, fuse(problem, rows, answer) if by_swarm else answer)):
                 verdicts = values.argmax(axis=1), 1 - values[:, 0].astype(float)
                 for scored in level:
@@ -86,13 +115,7 @@ def score_detector(
 
     beliefs = 1 - mean_answer(scored_members())[:, 0]
     _collect(scores, [*by_node, *by_swarm])
-    if rule:
-        windows = SwarmWindows(problem)
-        score_alarms(scores, windows, trials, clean, side, windows.scores(rows, beliefs, rule.smoothing), rule)
-        judged = np.flatnonzero(np.isin(context.run, [*clean, *(t.runs[1] for t in _harmful(problem, trials))]))
-        if (suspicion := detector.suspicion(X.iloc[judged], context.take(judged))) is not None:
-            score_naming(scores, problem, trials, clean, rows[judged], suspicion)
-    return scores
+    return beliefs, seconds
 
 
 def score_verdicts(
@@ -123,16 +146,11 @@ def score_alarms(
 
 
 def score_naming(
-    scores: Scores,
-    problem: Problem,
-    trials: Sequence[Trial],
-    clean: Mapping[int, Trial],
-    rows: Rows,
-    suspicion: Beliefs,
+    scores: Scores, problem: Problem, trials: Sequence[Trial], clean: Mapping[int, Trial], accused_rows: Rows
 ) -> None:
-    """Add the metrics of naming attackers. `suspicion` is of `rows`, which cover the clean and harmful runs."""
+    """Add the metrics of naming attackers, who were looked for in the clean and harmful runs."""
     accused = np.zeros(len(problem.y), bool)
-    accused[rows] = suspicion > ACCUSED_ABOVE
+    accused[accused_rows] = True
     scores.records += as_scores(problem, list(naming_shares(problem, accused, _harmful(problem, trials), clean)))
 
 

@@ -74,15 +74,13 @@ def clean_hours(problem: Problem, runs: Iterable[int]) -> float:
     return sum(problem.truths[run].hours for run in runs)
 
 
-def rows_of_runs(problem: Problem, runs: Iterable[int]) -> Rows:
-    return np.flatnonzero(np.isin(problem.run, list(runs)))
-
-
 def calibrate(
     detector: Detector, problem: Problem, clean: Iterable[int], side: Mask, budget: float, smoothing: int
 ) -> AlarmRule:
     """`clean` are runs on `side`, which the detector must not have trained on."""
     clean, windows = list(clean), SwarmWindows(problem)
-    rows = rows_of_runs(problem, clean)
-    beliefs = 1 - mean_answer(detector.predict_members(*problem.present(rows, side)))[:, 0]
-    return windows.calibrated(windows.scores(rows, beliefs, smoothing), clean, budget, smoothing)
+    scores = np.full(len(windows.run), np.nan)
+    for rows in map(problem.rows_of_runs, problem.batches([run] for run in clean)):
+        beliefs = 1 - mean_answer(detector.predict_members(*problem.present(rows, side)))[:, 0]
+        scores = np.fmax(scores, windows.scores(rows, beliefs, smoothing))
+    return windows.calibrated(scores, clean, budget, smoothing)

@@ -9,7 +9,7 @@ from ..context import Context, Swarm
 from .charges import RECENT_WINDOWS
 from .evidence import Dossier, Evidence
 
-CASES_AT_ONCE = 20_000
+CASES_AT_ONCE = 12_000
 """A case is one suspect in one window."""
 
 

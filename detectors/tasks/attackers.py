@@ -47,7 +47,7 @@ class Attackers:
             np.array(scenario.window_ends)[is_on].tolist(),
             np.random.default_rng(list(f"lies, {draws_of(scenario.seed, self.topology)}".encode())),
             true,
-            lambda table: twin(table).copy(),
+            lambda table: twin(table).copy(deep=False),
         )
         columns, windows = list(twin(table).columns), twin("windows")
         up = windows.loc[windows["node"].isin(self.nodes), ["time", "node"]]  # the twin has the same faults

@@ -1,7 +1,7 @@
 """A dataset as rows, labels and trials for one task. Detectors never see this, only rows and a context."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from ...collectors import Dataset
 from ...core import InputError, Plugin
-from ..context import Context, Outages, Past, Rows
+from ..context import Context, Outages, Past, Rows, Values
 from .run_truth import RunTruth
 
 Mask = NDArray[np.bool_]
 UNSCORED = -1
+ROWS_AT_ONCE = 400_000
+"""Whole runs are scored together up to this many rows."""
 
 
 class Task(ABC):
@@ -90,7 +92,7 @@ class Problem:
     classes: list[str]
     """The benign class first."""
     features: list[str]
-    X: NDArray[np.float32]
+    X: Values
     y: NDArray[np.int16]
     run: NDArray[np.int32]
     node: NDArray[np.int32]
@@ -192,9 +194,34 @@ class Problem:
         # With keys of a wider type, NumPy would first convert every row's.
         return slice(*np.searchsorted(self.run, np.array([run, run + 1], self.run.dtype)).tolist())
 
+    def rows_of_runs(self, runs: Iterable[int]) -> Rows:
+        spans = map(self.span_of, sorted(set(runs)))
+        return np.concatenate([np.zeros(0, np.intp), *(np.r_[span] for span in spans)])
+
+    def batches(self, families: Iterable[Sequence[int]] | None = None) -> Iterator[set[int]]:
+        """Run keys, a few at a time. Each family lies whole in some batch. By default each run is one."""
+        batch, size = set[int](), 0
+        for family in ([run] for run in range(len(self.run_names))) if families is None else families:
+            sizes = {run: (span := self.span_of(run)).stop - span.start for run in family}
+            if batch and size + sum(sizes[run] for run in sizes.keys() - batch) > ROWS_AT_ONCE:
+                yield batch
+                batch, size = set(), 0
+            size += sum(sizes[run] for run in sizes.keys() - batch)
+            batch |= sizes.keys()
+        if batch:
+            yield batch
+
     def _are_behind(self, links: pd.DataFrame, rows: Rows) -> pd.Series:
         """Which of a run's `links` belong to these rows of it."""
         return links["time"].isin(self.time[rows])
+
+    def row_hashes(self, rows: Rows, columns: Sequence[str]) -> NDArray[np.integer]:
+        """Equal for rows that are equal in these columns."""
+        tables = (pd.DataFrame(values, columns=self.features, copy=False) for values in self.values_in_parts(rows))
+        return np.concatenate([pd.util.hash_pandas_object(own[list(columns)], index=False) for own in tables])
+
+    def values_in_parts(self, rows: Rows) -> Iterator[NDArray[np.float32]]:
+        return (self.X[part] for part in np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE))
 
     def describe(self, rows: Rows) -> pd.DataFrame:
         """The columns by which the user knows these rows."""
@@ -222,14 +249,15 @@ class Problem:
             return replace(trial, **{name: position[rows[kept[rows]]] for name, rows in lists.items()})
 
         columns = {name: column[kept] for name, column in vars(self).items() if isinstance(column, np.ndarray)}
-        return replace(self, **columns | {"previous": None, "trials": list(map(renumbered, self.trials))})
+        columns |= {"X": self.X[np.flatnonzero(kept)], "previous": None}
+        return replace(self, **columns, trials=list(map(renumbered, self.trials)))
 
     def placebo(self) -> Self:
         """What attacks that do nothing would have given: each attacked run reports as its clean twin did."""
-        X, twins = self.X.copy(), {run: trial.runs[0] for trial in self.trials for run in trial.runs}
+        rows, twins = np.arange(len(self.y)), {run: trial.runs[0] for trial in self.trials for run in trial.runs}
         for attacked, clean in twins.items():
-            X[self.span_of(attacked)] = self.X[self.span_of(clean)]
-        return replace(self, X=X, links=lambda run: self.links(twins[run]))
+            rows[self.span_of(attacked)] = np.r_[self.span_of(clean)]
+        return replace(self, X=self.X[rows], links=lambda run: self.links(twins[run]))
 
     def with_shuffled_labels(self, seed: int) -> Self:
         """Labels that say nothing about the rows. Any score above chance on these is a leak."""

@@ -1,21 +1,24 @@
 """The runs of one or more simulated datasets: their twins, their groups, and what their nodes report."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from ...collectors import Dataset
 from ...collectors.dataset.reader import REPORTED
 from ...collectors.dataset.variants import scenario_of
+from ...collectors.measuring.reports import LINK_COLUMNS
 from ...core import Plugin
 from .attackers import Attackers, draws_of
 
 LARGEST_SWARM = 4096
+MOST_KEPT_BYTES = 2**27
 
 
 class Runs:
@@ -38,7 +41,7 @@ class Runs:
         self._lies = {
             key: attacks[key].lie_among(plugins) for key in self._lying if not self._dataset(key).carries_lies
         }
-        self._latest_twin: dict[str, tuple[int, pd.DataFrame]] = {}
+        self._tables = LRUCache[Any, pd.DataFrame](MOST_KEPT_BYTES, _bytes_of)
 
         # Topologies that share a number (in a sweep), random draws or flights (from a file) must stay together.
         numbers = [(run["source"], run["topology"]) for run in self.records]
@@ -106,31 +109,53 @@ class Runs:
 
     def links(self, key: int) -> pd.DataFrame:
         """What all nodes report, by time and node."""
+        return self._kept(self._reported_links, key)
+
+    def lies(self, table: str, key: int) -> pd.DataFrame:
+        """What the `liars` report as their rows of `windows` or `links`, by time and node."""
+        return self._kept(self._told, table, key)
+
+    def _kept(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
+        """Each fold needs the same tables again, and a twin serves several runs."""
+        if (table := self._tables.get(name := (make.__name__, *arguments))) is None:
+            table = make(*arguments)
+            if _bytes_of(table) < MOST_KEPT_BYTES // 4:
+                self._tables[name] = table
+        return table.copy(deep=False)
+
+    def _reported_links(self, key: int) -> pd.DataFrame:
         if not len(liars := self.liars(key)):
             return self._recorded("links", key)
         if key not in self._lies:
             return self._recorded(REPORTED["links"], key)
-        links = self._recorded("links", key)
-        reports = pd.concat([links.loc[~links["node"].isin(liars)], self.lies("links", key)])
-        return reports.iloc[np.lexsort((reports["node"], reports["time"]))].reset_index(drop=True)
+        told, links = self._told("links", key), self._recorded("links", key)
+        is_kept, times = ~links["node"].isin(liars).to_numpy(), np.union1d(links["time"].unique(), told["time"])
+        reports = (
+            np.searchsorted(times, own["time"]) * LARGEST_SWARM + own["node"].to_numpy() for own in (links, told)
+        )
+        places = np.searchsorted(next(reports)[is_kept], next(reports))
+        merged = {}
+        for name, lie in told.items():  # column by column, as a large swarm's links should not be in memory twice
+            true = links.pop(str(name)).to_numpy()[is_kept]
+            merged[name] = np.insert(true.astype(np.result_type(true, lie.to_numpy()), copy=False), places, lie)
+        return pd.DataFrame(merged, copy=False)
 
-    def lies(self, table: str, key: int) -> pd.DataFrame:
-        """What the `liars` report as their rows of `windows` or `links`, by time and node."""
+    def _told(self, table: str, key: int) -> pd.DataFrame:
         if key not in self._lies:
             frozen = self._recorded(REPORTED[table], key)
             return frozen.loc[frozen["node"].isin(self.liars(key))]
-        true, twin = partial(self._recorded, key=key), partial(self._of_twin, key=key)
+        true = partial(self._recorded, key=key)
+        twin = cache(lambda table: self._kept(self._recorded, table, self.twins[key]))
         return self._attackers(key).told(table, self._lies[key], self.ineligible(key), true, twin)
 
-    def _recorded(self, table: str, key: int) -> pd.DataFrame:
-        if table in ("links", REPORTED["links"]):
-            return self.part(table, key).drop_columns(["run", "topology"]).to_pandas()
-        return self.part(table, key, ["node", "time", *self._dataset(key).features]).to_pandas()
+    def arrays(self, table: str, key: int, columns: Sequence[str]) -> dict[str, NDArray[Any]]:
+        return self._dataset(key).arrays(table, self.names[key], columns)
 
-    def _of_twin(self, table: str, key: int) -> pd.DataFrame:
-        """The latest is kept, as one run needs it several times, and the next often has the same twin."""
-        twin, rows = self._latest_twin.get(table, (None, None))
-        if rows is None or twin != self.twins[key]:
-            rows = self._recorded(table, self.twins[key])
-            self._latest_twin[table] = self.twins[key], rows
-        return rows
+    def _recorded(self, table: str, key: int) -> pd.DataFrame:
+        is_links = table in ("links", REPORTED["links"])
+        columns = ("neighbour", "time", *LINK_COLUMNS) if is_links else ("time", *self._dataset(key).features)
+        return pd.DataFrame(self.arrays(table, key, ("node", *columns)), copy=False)
+
+
+def _bytes_of(table: pd.DataFrame) -> int:
+    return 4 * table.size

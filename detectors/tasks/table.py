@@ -56,8 +56,7 @@ class TableProblem(Problem):
         return seen
 
     def _row_hashes(self, rows: Rows, columns: Sequence[str]) -> NDArray[np.integer]:
-        values = pd.DataFrame(self.X, columns=self.features, copy=False)[list(columns)]
-        return np.unique(pd.util.hash_pandas_object(values, index=False).to_numpy()[rows])
+        return np.unique(self.row_hashes(rows, columns))
 
 
 def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool, name_classes: bool) -> TableProblem:

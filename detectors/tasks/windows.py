@@ -15,6 +15,7 @@ from ...core import InputError, Plugin
 from .problem import UNSCORED, Problem, Task, Trial
 from .run_truth import truth_of
 from .runs import Runs
+from .values import values_of
 
 NO_ROW = -1
 
@@ -52,16 +53,13 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     sizes = [runs.part("windows", key, ["node"]).num_rows for key in range(len(runs.records))]
     ends = np.cumsum(sizes)
     spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
-    X = np.empty((ends[-1], len(features)), np.float32)
-    y, node, time = np.empty(len(X), np.int16), np.empty(len(X), np.int32), np.empty(len(X))
-    previous, draw = np.empty(len(X), np.int32), np.empty(len(X), np.int32)
-    is_attacker = np.empty(len(X), bool)
-    connected, outages = np.ones(len(X), bool), {}
+    y, node, time = np.empty(ends[-1], np.int16), np.empty(ends[-1], np.int32), np.empty(ends[-1])
+    previous, draw, is_attacker = np.empty(len(y), np.int32), np.empty(len(y), np.int32), np.empty(len(y), bool)
+    connected, outages = np.ones(len(y), bool), {}
     truths = [truth_of(runs, key) for key in range(len(sizes))]
 
     for key, (run, span) in enumerate(zip(runs.records, spans, strict=True)):
-        table = runs.part("windows", key)
-        X[span] = np.stack([table[name].to_numpy() for name in features]).T
+        table = runs.part("windows", key, ["node", "time", "phase", "under_attack", "is_attacker"])
         node[span], time[span] = table["node"].to_numpy(), table["time"].to_numpy()
         y[span] = np.where(
             _is_in(table["phase"], UNSCORED_PHASES), UNSCORED, task.labels(table, run["attack"], classes)
@@ -87,14 +85,13 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
     trials = []
     for key in runs.scored():
         run, own, twin = runs.records[key], spans[key], spans[runs.twins[key]]
-        if len(liars := runs.liars(key)):
-            X[own][np.isin(node[own], liars)] = runs.lies("windows", key)[features]
         clean = np.r_[twin][y[twin] != UNSCORED]
         # Only the windows of the attack, or the time of flight alone would tell the classes apart.
         attacked = np.isin(time[own], time[own][y[own] > 0])
         rows = np.sort(np.r_[twin, own][np.tile(attacked, 2)]) if attacked.any() else clean
         left_out = task.left_out(runs, key)
         rows, clean = rows[~np.isin(node[rows], left_out)], clean[~np.isin(node[clean], left_out)]
+        rows, clean = rows.astype(np.int32), clean.astype(np.int32)
         is_compared = ~np.isin(node[rows], task.ineligible(runs, key))
         start = run["attack_start_s"]
         trials.append(
@@ -112,12 +109,18 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
             )
         )
 
+    def reported(key: int) -> NDArray[np.float32]:
+        values = np.stack(list(runs.arrays("windows", key, features).values()), axis=1, dtype=np.float32)
+        if len(liars := runs.liars(key)):
+            values[np.isin(node[spans[key]], liars)] = runs.lies("windows", key)[features]
+        return values
+
     group = np.repeat(runs.groups, sizes).astype(np.int32)
     return Problem(
         task=task,
         classes=classes,
         features=features,
-        X=X,
+        X=values_of(sizes, len(features), reported),
         y=y,
         run=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
         node=node,

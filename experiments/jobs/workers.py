@@ -26,6 +26,8 @@ POLL_S = 0.1
 KEPT = "the finished runs and trainings are kept, and the same command goes on from there"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**62)}  # loky would take a loaded dataset for a leak
+RETURN_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**23), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+"""glibc would keep the space of freed arrays of up to 32 MB, such as the columns of a large swarm's links."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ class LocalProcesses(Workers):
 
         if slot not in self._executors:
             self._executors[slot] = ProcessPoolExecutor(
-                1, initializer=_become_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_LEAK_CHECK
+                1, initializer=_become_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_LEAK_CHECK | RETURN_MEMORY
             )
         return self._executors[slot]
 

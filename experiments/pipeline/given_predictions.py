@@ -16,8 +16,9 @@ from ...core.tables.cell_types import decimal_mark, typed
 from ...core.tables.reading import joined, read_files
 from ...detectors import summarise
 from ...detectors.context import Rows
+from ...detectors.evaluation.over_time import ACCUSED_ABOVE
 from ...detectors.evaluation.scoring import Scores, score_alarms, score_naming, score_verdicts
-from ...detectors.evaluation.swarm_scores import SwarmWindows, clean_runs, rows_of_runs
+from ...detectors.evaluation.swarm_scores import SwarmWindows, clean_runs
 from ...detectors.tasks.problem import Problem
 from ...detectors.tasks.runs import LARGEST_SWARM
 from .experiment import Evaluation
@@ -50,7 +51,7 @@ def score(dataset: Dataset | str | Path, predictions: pd.DataFrame | str | Path)
     if not trials:
         raise InputError(f"{dataset.folder} has no test runs, as all of its runs share their flights")
     calibration, windows = list(clean_runs(problem, problem.trials, held)), SwarmWindows(problem)
-    rows = np.union1d(np.flatnonzero(test), rows_of_runs(problem, calibration))
+    rows = np.union1d(np.flatnonzero(test), problem.rows_of_runs(calibration))
     rows = rows if "node" in given else rows[problem.node[rows] == 0]
     given = given.iloc[_positions(given, windows, rows, name)]
 
@@ -62,7 +63,7 @@ def score(dataset: Dataset | str | Path, predictions: pd.DataFrame | str | Path)
         if "suspicion" in given:
             judged = test[rows] & (problem.node[rows] > 0)
             suspicion = _numbers(given.loc[judged], "suspicion", name, is_share=True)
-            score_naming(scores, problem, trials, clean, rows[judged], suspicion)
+            score_naming(scores, problem, trials, clean, rows[judged][suspicion > ACCUSED_ABOVE])
     else:
         swarm = windows.scores(rows, beliefs, 1)
         score_verdicts(scores, problem, trials, test, swarm, swarm > 0.5)

@@ -13,12 +13,14 @@ from ...collectors.dataset.export import OutputFile
 from ...collectors.dataset.same_columns import collectors_in
 from ...core import InputError, Plugin, PluginsLike, read_plugins
 from ...detectors import Detector, Model, summarise
-from ...detectors.context import Context
+from ...detectors.alarms import AlarmRule
+from ...detectors.context import Context, Rows
 from ...detectors.detector import Majority
 from ...detectors.evaluation.over_time import ACCUSED_ABOVE
 from ...detectors.evaluation.scoring import score_detector
 from ...detectors.evaluation.swarm_scores import SwarmWindows, mean_answer
 from ...detectors.saving.model import check_model_folder, write_model
+from ...detectors.tasks.problem import ROWS_AT_ONCE, Problem
 from ...topologies import Plan, Scenario
 from ..jobs.console import say
 from ..jobs.generation import generate
@@ -158,8 +160,17 @@ def predict(
     reported = dataset.carries_lies if reported is None else reported
     evaluation = Evaluation(attackers_lie=reported, over_swarm=bool(rule and model.card.evaluation.get("over_swarm")))
     problem, detector = problem_for_model(model, dataset, evaluation, read_plugins(plugins))
-    rows = np.arange(len(problem.y))
-    X, context = problem.present(rows, np.ones(len(rows), bool))
+    by_name = np.argsort(problem.run_names, kind="stable").tolist()
+    batches = map(problem.rows_of_runs, problem.batches([run] for run in by_name))
+    table = pd.concat([_predicted(model, detector, problem, rows, rule) for rows in batches], ignore_index=True)
+    if file:
+        file.write(table.iloc[first : first + ROWS_AT_ONCE] for first in range(0, len(table), ROWS_AT_ONCE))
+    return table
+
+
+def _predicted(model: Model, detector: Detector, problem: Problem, rows: Rows, rule: AlarmRule | None) -> pd.DataFrame:
+    """For the rows of some whole runs, in the order of the runs' names."""
+    X, context = problem.present(rows, np.ones(len(problem.y), bool))
     # A threshold was set on the mean of the members, to the last digit.
     answer = mean_answer(detector.predict_members(X, context)) if rule else detector.predict_proba(X, context)
     table = problem.describe(rows).assign(
@@ -169,14 +180,11 @@ def predict(
     if len(model.card.classes) > 2:
         table[[f"p_{name}" for name in model.card.classes]] = answer[:, : len(model.card.classes)]
     if rule:
-        table["swarm_score"] = SwarmWindows(problem).scores(rows, 1 - answer[:, 0], rule.smoothing)[problem.moment]
+        by_moment = SwarmWindows(problem).scores(rows, 1 - answer[:, 0], rule.smoothing)
+        table["swarm_score"] = by_moment[problem.moment[rows]]
         table["alarm"] = table["swarm_score"] > rule.threshold
     table = table.assign(**_accusations(detector, X, context))
-    by_name = np.argsort(np.array(problem.run_names).argsort().argsort()[problem.run], kind="stable")
-    table = table.iloc[by_name].reset_index(drop=True)
-    if file:
-        file.write([table])
-    return table
+    return table.iloc[np.argsort(np.array(problem.run_names).argsort().argsort()[context.run], kind="stable")]
 
 
 def _accusations(detector: Detector, X: pd.DataFrame, context: Context) -> dict[str, Any]:

@@ -79,7 +79,9 @@ def audit_experiment(
 
 
 def _constant_columns(problem: Problem) -> list[Finding]:
-    varies = np.fmax.reduce(problem.X) > np.fmin.reduce(problem.X)
+    parts = problem.values_in_parts(np.arange(len(problem.y)))
+    ends = np.vstack([(np.fmin.reduce(values), np.fmax.reduce(values)) for values in parts])
+    varies = np.fmax.reduce(ends) > np.fmin.reduce(ends)
     names = np.array(problem.features)[~varies]
     return [Finding("constant column", str(name), np.nan, True, "has one value in all rows") for name in names]
 
@@ -110,8 +112,8 @@ def _shared_groups(problem: Problem, training: Mask, test: Mask, split: str) -> 
 
 
 def _duplicates(problem: Problem, training: Mask, test: Mask, split: str) -> Finding:
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(problem.X, copy=False), index=False)
-    known, unknown = (hashes.iloc[problem.rows_of(problem.trials, side)[0]] for side in (training, test))
-    copies = int(unknown.isin(known).sum())
+    sides = (problem.rows_of(problem.trials, side)[0] for side in (training, test))
+    known, unknown = (problem.row_hashes(rows, problem.features) for rows in sides)
+    copies = int(pd.Series(unknown).isin(known).sum())
     words = f"{copies:,} of {len(unknown):,} test rows are also training rows"
     return Finding("duplicate rows", split, copies / len(unknown), copies > MANY_DUPLICATES * len(unknown), words)

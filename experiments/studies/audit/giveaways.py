@@ -27,7 +27,8 @@ def with_all_inputs(problem: Problem) -> tuple[Problem, Mask]:
     """A sample of whole windows, with columns for what a detector finds in its context; and which rows those are."""
     kept = np.random.default_rng(0).random(problem.draw.max() + 1)[problem.draw] < SAMPLED_ROWS / len(problem.y)
     sample = problem.subset(kept)
-    columns, names = [sample.X, sample.time, sample.node], [*sample.features, "context.time", "context.node"]
+    columns = [sample.X[np.arange(len(sample.y))], sample.time, sample.node]
+    names = [*sample.features, "context.time", "context.node"]
     if problem.previous is not None:  # `locate` has made its columns of `links` already
         columns.append(np.concatenate([_link_figures(sample, rows) for rows in rows_by(sample.run)]))
         names += LINK_FIGURES
@@ -51,7 +52,8 @@ def giveaways(problem: Problem, training: Mask, test: Mask, train_on: str, split
     """The best single column for each level and model. For a pooled model, all that are near perfect."""
     levels = {"": problem}
     if problem.trials[0].swarm_rows is not None:
-        means = fuse(problem, np.arange(len(problem.y)), problem.X).astype(np.float32)[problem.moment]
+        rows = np.arange(len(problem.y))
+        means = fuse(problem, rows, problem.X[rows]).astype(np.float32)[problem.moment]
         trials = [replace(trial, node_rows=trial.swarm_rows) for trial in problem.trials]
         levels[", averaged over the swarm"] = replace(problem, X=means, trials=trials)
     scopes, findings = scopes_of([trial.cell for trial in problem.trials], train_on), []
