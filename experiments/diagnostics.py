@@ -1,7 +1,7 @@
 """Checking a file, and checking this installation."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..topologies.scenario import schema as scenario
 from .jobs import estimate
 from .jobs.console import in_words
 from .jobs.generation import ns3_problem
+from .jobs.memory import flight_bytes, flights_at_once, gigabytes, rows_of
 from .jobs.provenance import installed, versions
 from .jobs.workers import Failure, JobsFailed, LocalProcesses, attempt, core_count
 from .pipeline.experiment import PRESETS, ExperimentLike, is_scenario, load_experiment, read_file
@@ -33,31 +34,41 @@ def check(
 
     The time comes from short trial flights, which also try out the user's own attacks and collectors.
     """
-    experiment, facts = load_experiment(file, changes), {}
+    experiment, cores = load_experiment(file, changes), core_count(None)
     values = read_file(file)[0] if isinstance(file, str | Path) else file
     if isinstance(values, Mapping) and is_scenario(values):
-        source = Plan(load_scenario(experiment.scenario), plugins)
-    else:
-        from .pipeline.preparation import Preparation
+        return _describe(Plan(load_scenario(experiment.scenario), plugins), cores)
+    from .pipeline.forecast import forecast
+    from .pipeline.preparation import Preparation
 
-        prepared = Preparation(experiment, plugins)
-        source = prepared.source
-        facts = {
-            "task": experiment.task,
-            "detectors": ", ".join(experiment.labels),
-            "split": ", ".join((*prepared.splits, *prepared.others)),
-        }
-    return (_describe(source) if isinstance(source, Plan) else {"dataset": str(source.folder)}) | facts
+    prepared = Preparation(experiment, plugins)
+    source, expected = prepared.source, forecast(prepared)
+    cores = min(expected.trainings_at_once(cores), expected.trainings)
+    others = [plan for plans in prepared.others.values() for plan in plans.values()]
+    without = f", without the work of {', '.join(expected.unknown)}" if expected.unknown else ""
+    about = "at least" if without else "about"
+    facts = _describe(source, core_count(None), others) if isinstance(source, Plan) else {"dataset": str(source.folder)}
+    return facts | {
+        "task": experiment.task,
+        "detectors": ", ".join(experiment.labels),
+        "split": ", ".join((*prepared.splits, *prepared.others)),
+        "trainings": f"{expected.trainings:,}",
+        "time to train and score": f"{about} {in_words(expected.seconds_on(cores))} on {cores} cores{without}",
+        "memory to train": f"{about} {gigabytes(expected.process_bytes)} a process",
+    }
 
 
-def _describe(plan: Plan) -> dict[str, str]:
-    runs, cores = list(plan.runs()), core_count(None)
+def _describe(plan: Plan, cores: int, others: Sequence[Plan] = ()) -> dict[str, str]:
+    """`others` are the flights of `test_on`. They are taken to cost as much for each row."""
+    runs = list(plan.runs())
+    cores = flights_at_once(cores, (spec.scenario for spec in runs))
     further = [column.name for column in choose(plan.scenario.collectors, plan.plugins).columns]
     trials = attempt(estimate.fly_trials, estimate.trial_flights(runs))
     if isinstance(trials, Failure):
         raise JobsFailed("trial flights", {"trial": trials})
     seconds, about = trials.cpu_seconds / min(cores, len(runs)), "at least" if trials.is_lower_bound else "about"
-    rows = sum(spec.scenario.nodes * int(spec.scenario.duration / spec.scenario.window + 1e-9) for spec in runs)
+    rows = sum(rows_of(spec.scenario) for spec in runs)
+    seconds *= 1 + sum(rows_of(spec.scenario) for other in others for spec in other.runs()) / rows
     return {
         "runs": f"{len(runs):,} on {plan.scenario.topologies} topologies",
         "rows": f"{rows:,}",
@@ -68,6 +79,7 @@ def _describe(plan: Plan) -> dict[str, str]:
         **(_cost_spread(trials, runs) if plan.scenario.vary else {}),
         "time on simpy": f"{about} {in_words(seconds)} on {cores} cores",
         "time on ns3": f"{about} {in_words(seconds * estimate.NS3_SLOWDOWN)}",
+        "memory to fly": f"about {gigabytes(flight_bytes(spec.scenario for spec in runs))} a process",
     }
 
 

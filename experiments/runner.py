@@ -20,6 +20,7 @@ from .jobs.workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProc
 from .pipeline.drawn_values import with_drawn_values
 from .pipeline.experiment import Experiment, ExperimentLike, load_experiment
 from .pipeline.fits import Fit, cached_problem, run_fit
+from .pipeline.forecast import forecast
 from .pipeline.freezing import frozen
 from .pipeline.on_cluster import run_fit_on
 from .pipeline.preparation import Preparation
@@ -46,6 +47,7 @@ def run(
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
     prepared, results_in = Preparation(load_experiment(experiment, changes), plugins), ResultFolder(Path(output))
     source, folder = prepared.source, results_in.path
+    trainers = core_count(jobs) if scheduler else forecast(prepared).trainings_at_once(core_count(jobs))
     dataset = source if isinstance(source, Dataset) else generate(source, folder / "dataset", jobs, scheduler)
     if prepared.experiment.freeze:
         dataset = frozen(dataset, None if dataset.is_imported else prepared.experiment.evaluation, prepared.plugins)
@@ -61,7 +63,7 @@ def run(
     with sole_writer(folder):
         results_in.begin(models)
         findings = _audit_once(dataset, fits[0], results_in)
-        scores = _scores(fits, _run_fits(fits, results_in, core_count(jobs), scheduler), dataset)
+        scores = _scores(fits, _run_fits(fits, results_in, trainers, scheduler), dataset)
         results = summarise(scores)
         shown = {"results": results, "audit": findings}
         described = with_drawn_values(scores.drop(columns="chances"), dataset, others.get("transfer", {}))

@@ -18,6 +18,7 @@ from ...topologies import AttackSpec, Plan, RunSpec, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from . import estimate
 from .console import in_words, say, track
+from .memory import flights_at_once
 from .provenance import installed, simulator_digest, versions
 from .workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, Workers, core_count
 
@@ -58,6 +59,7 @@ def _tell_of_idle_attacks(dataset: Dataset) -> None:
 
 def generate(plan: Plan, folder: Path, jobs: int | None = None, scheduler: str | None = None) -> Dataset:
     engine, runs, cores = plan.scenario.engine, list(plan.runs()), core_count(jobs)
+    cores = cores if scheduler else flights_at_once(cores, (spec.scenario for spec in runs))
     chosen = choose(plan.scenario.collectors, plan.plugins)
     for line in plan.tracks_read:
         say(f"flights: {line}")

@@ -36,12 +36,12 @@ class Preparation:
             catalogue.make(spec.type, spec.settings).check_task(experiment.task)
         self.published = {"published": _read_published(Path(experiment.published))} if experiment.published else {}
         self.source = Dataset(experiment.dataset) if experiment.dataset else Plan(scenario, names)
-        _, groups, usual = _layout(self.source)
+        _, self.groups, usual = _layout(self.source)
         self.splits: tuple[SplitKind, ...] = experiment.evaluation.split or (() if experiment.test_on else (usual,))
         self.others = self._plan_others(names)
         """By `transfer` or `retrained`, then by name: the datasets of `test_on` to score on and to retrain on."""
         for split in self.splits:
-            Split(split, experiment.evaluation.folds).count(groups)
+            Split(split, experiment.evaluation.folds).count(self.groups)
         check_budget(self.source, experiment.evaluation, (*self.splits, *(("transfer",) if self.others else ())))
         if experiment.freeze and not self._is_imported and "holdout" not in self.splits:
             raise InputError("`freeze: true` needs `evaluation.split: holdout`, as each run is given one role")
