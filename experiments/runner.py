@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,8 @@ def run(
     changes = {**(changes or {}), **({"engine": engine} if engine else {})}
     prepared, results_in = Preparation(load_experiment(experiment, changes), plugins), ResultFolder(Path(output))
     source, folder = prepared.source, results_in.path
-    trainers = core_count(jobs) if scheduler else forecast(prepared).trainings_at_once(core_count(jobs))
+    expected, cores = forecast(prepared), core_count(jobs)
+    trainers = cores if scheduler else expected.trainings_at_once(cores)
     dataset = source if isinstance(source, Dataset) else generate(source, folder / "dataset", jobs, scheduler)
     if prepared.experiment.freeze:
         dataset = frozen(dataset, None if dataset.is_imported else prepared.experiment.evaluation, prepared.plugins)
@@ -63,7 +66,7 @@ def run(
     with sole_writer(folder):
         results_in.begin(models)
         findings = _audit_once(dataset, fits[0], results_in)
-        scores = _scores(fits, _run_fits(fits, results_in, trainers, scheduler), dataset)
+        scores = _scores(fits, _run_fits(fits, results_in, trainers, scheduler, expected.has_large_runs), dataset)
         results = summarise(scores)
         shown = {"results": results, "audit": findings}
         described = with_drawn_values(scores.drop(columns="chances"), dataset, others.get("transfer", {}))
@@ -93,16 +96,16 @@ def _audit_once(dataset: Dataset, fit: Fit, folder: ResultFolder) -> pd.DataFram
     return findings
 
 
-def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int, scheduler: str | None) -> list[Outcome]:
+def _run_fits(
+    fits: Sequence[Fit], folder: ResultFolder, cores: int, scheduler: str | None, apart: bool
+) -> list[Outcome]:
     def is_done(fit: Fit) -> bool:
         outcome = folder.outcome(fit.key)
         return bool(outcome and (not fit.model_folder or outcome.unsaved or folder.kept_model(fit.key)))
 
     missing, failures = [fit for fit in fits if not is_done(fit)], {}
-    local = LocalProcesses(cores) if cores > 1 and len(missing) > 1 else ThisProcess()
-    with Cluster(scheduler) if scheduler and missing else local as workers:
-        job = run_fit_on(workers, missing) if isinstance(workers, Cluster) else run_fit
-        for fit, result in track(workers.map(job, missing), "models", len(fits), len(fits) - len(missing)):
+    with closing(_trained(missing, cores, scheduler, apart)) as results:
+        for fit, result in track(results, "models", len(fits), len(fits) - len(missing)):
             if isinstance(result, Failure):
                 failures[str(fit)] = result
                 continue
@@ -114,6 +117,17 @@ def _run_fits(fits: Sequence[Fit], folder: ResultFolder, cores: int, scheduler: 
     if failures:
         raise JobsFailed("trainings", failures)
     return [Outcome(**folder.kept(fit.key)) for fit in fits]
+
+
+def _trained(fits: list[Fit], cores: int, scheduler: str | None, apart: bool) -> Generator[tuple[Fit, Any]]:
+    """With `apart`, each detector gets new processes, which hold none of the last one's libraries."""
+    if scheduler and fits:
+        with Cluster(scheduler) as cluster:
+            yield from cluster.map(run_fit_on(cluster, fits), fits)
+        return
+    for _, some in groupby(fits, lambda fit: apart and fit.spec.name):
+        with LocalProcesses(cores) if cores > 1 and len(fits) > 1 else ThisProcess() as workers:
+            yield from workers.map(run_fit, some)
 
 
 def _scores(fits: Sequence[Fit], outcomes: Sequence[Outcome], dataset: Dataset) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CHECKSUMS = "SHA256SUMS"
+CELLS_AT_ONCE = 2**22
 RUN_TABLES = ("links", "windows", "runs")
 """In the order of writing: a run that is in `runs` is whole."""
 TOPOLOGY_TABLES = ("reach", "topologies")
@@ -177,14 +179,16 @@ class Dataset:
             return file.read(columns, use_threads=False)
 
     def arrays(self, name: str, run: str, columns: Sequence[str]) -> dict[str, Any]:
-        """Those of the `columns` that one run's share has. Read one by one, they are never in memory twice."""
+        """Those of the `columns` that one run's share has. Read a few at a time, they are never in memory twice."""
         import numpy as np
 
         with self._opened(name, run) as file:
-            stored = file.schema_arrow.names
+            stored, arrays = file.schema_arrow.names, {}
             present = [column for column in columns if column in stored]
-            read = (file.read([column], use_threads=False)[0] for column in present)
-            return {column: np.require(values, requirements="W") for column, values in zip(present, read, strict=True)}
+            for some in batched(present, 1 + CELLS_AT_ONCE // (file.metadata.num_rows + 1), strict=False):
+                table = file.read(list(some), use_threads=False)
+                arrays |= {column: np.require(table[column], requirements="W") for column in some}
+            return arrays
 
     @contextmanager
     def _opened(self, name: str, run: str) -> Iterator[Any]:

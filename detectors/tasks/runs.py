@@ -18,6 +18,7 @@ from ...core import Plugin
 from .attackers import Attackers, draws_of
 
 LARGEST_SWARM = 4096
+LINK_KEYS = ("node", "neighbour", "time")
 MOST_KEPT_BYTES = 2**27
 
 
@@ -128,16 +129,16 @@ class Runs:
             return self._recorded("links", key)
         if key not in self._lies:
             return self._recorded(REPORTED["links"], key)
-        told, links = self._told("links", key), self._recorded("links", key)
-        is_kept, times = ~links["node"].isin(liars).to_numpy(), np.union1d(links["time"].unique(), told["time"])
-        reports = (
-            np.searchsorted(times, own["time"]) * LARGEST_SWARM + own["node"].to_numpy() for own in (links, told)
-        )
-        places = np.searchsorted(next(reports)[is_kept], next(reports))
-        merged = {}
-        for name, lie in told.items():  # column by column, as a large swarm's links should not be in memory twice
-            true = links.pop(str(name)).to_numpy()[is_kept]
-            merged[name] = np.insert(true.astype(np.result_type(true, lie.to_numpy()), copy=False), places, lie)
+        told, true = self._told("links", key), self.arrays("links", key, [*LINK_KEYS, *LINK_COLUMNS])
+        is_kept, times = ~np.isin(true["node"], liars), np.union1d(pd.unique(true["time"]), told["time"])
+
+        def report_of(rows: Any) -> NDArray[np.intp]:
+            return np.searchsorted(times, rows["time"]) * LARGEST_SWARM + np.asarray(rows["node"])
+
+        places, merged = np.searchsorted(report_of(true)[is_kept], report_of(told)), {}
+        for name in list(true):  # column by column, as a large swarm's links should not be in memory twice
+            kept, lie = true.pop(name)[is_kept], told[name].to_numpy()
+            merged[name] = np.insert(kept.astype(np.result_type(kept, lie), copy=False), places, lie)
         return pd.DataFrame(merged, copy=False)
 
     def _told(self, table: str, key: int) -> pd.DataFrame:
@@ -153,8 +154,8 @@ class Runs:
 
     def _recorded(self, table: str, key: int) -> pd.DataFrame:
         is_links = table in ("links", REPORTED["links"])
-        columns = ("neighbour", "time", *LINK_COLUMNS) if is_links else ("time", *self._dataset(key).features)
-        return pd.DataFrame(self.arrays(table, key, ("node", *columns)), copy=False)
+        columns = (*LINK_KEYS, *LINK_COLUMNS) if is_links else ("node", "time", *self._dataset(key).features)
+        return pd.DataFrame(self.arrays(table, key, columns), copy=False)
 
 
 def _bytes_of(table: pd.DataFrame) -> int:

@@ -110,7 +110,8 @@ def _problem(task: WindowTask, runs: Runs, features: list[str], over_swarm: bool
         )
 
     def reported(key: int) -> NDArray[np.float32]:
-        values = np.stack(list(runs.arrays("windows", key, features).values()), axis=1, dtype=np.float32)
+        values = np.empty((sizes[key], len(features)), np.float32)
+        np.stack(list(runs.arrays("windows", key, features).values()), axis=1, out=values)
         if len(liars := runs.liars(key)):
             values[np.isin(node[spans[key]], liars)] = runs.lies("windows", key)[features]
         return values

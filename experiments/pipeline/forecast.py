@@ -12,7 +12,6 @@ from ...detectors import Detector
 from ...detectors.evaluation.fitting import MOST_WHOLE_ROWS
 from ...detectors.evaluation.splits import Split
 from ...detectors.tasks.problem import ROWS_AT_ONCE
-from ...detectors.tasks.values import MOST_HELD_BYTES
 from ...topologies import Plan, Scenario
 from ..jobs.memory import links_per_row, processes_that_fit, rows_of
 from .experiment import DetectorSpec
@@ -61,6 +60,8 @@ class Forecast(NamedTuple):
     process_bytes: float
     remedy: str
     """What to change for less memory."""
+    has_large_runs: bool
+    """Whether one run's links take as much memory as a library such as torch."""
 
     def seconds_on(self, cores: int) -> float:
         return self.serial_s + self.training_s / cores
@@ -115,9 +116,7 @@ def forecast(prepared: Preparation) -> Forecast:
         for count, work, tested in _trainings(prepared, spec, detector, data, others):
             if (cost := cost_of(detector, work, experiment.task)) is None:
                 cost, unknown = Cost(0, 0), [*unknown, label]
-            is_held = 4 * data.features * data.rows <= MOST_HELD_BYTES
             each = FIT + max(data.features / len(FEATURE_NAMES), 1) * cost.training
-            each += 0 if is_held else reading * (work.run_rows + tested) / data.rows
             scoring = tested * (cost.per_row + SCORE_ROW) + TRIAL * data.trials * tested / data.rows
             total, trainings = total + count * (each + cost.members * scoring), trainings + count
             needed = work.rows * 4 * data.features * (1.3 if detector.wants_whole_swarms(experiment.task) else COPIES)
@@ -128,7 +127,8 @@ def forecast(prepared: Preparation) -> Forecast:
     of_all = ROW_BYTES * data.rows + 2 * at_once
     remedy = "lower `topologies`, `duration` or `uavs`" if data.uavs else "import fewer rows or columns"
     needed, remedy = LIBRARIES_BYTES + of_all + largest[0], max((of_all, remedy), largest)[1]
-    return Forecast(serial / 1e6, total / 1e6, trainings, list(dict.fromkeys(unknown)), needed, remedy)
+    has_large_runs = data.largest_run * data.links_per_row * LINK_BYTES > LIBRARIES_BYTES / 4
+    return Forecast(serial / 1e6, total / 1e6, trainings, list(dict.fromkeys(unknown)), needed, remedy, has_large_runs)
 
 
 def _reading(data: Data) -> float:
