@@ -19,6 +19,8 @@ from fanetlab import experiments as api
 
 SWARM = {"engine": "simpy", "seed": 9, "uavs": 24, "area": [8000, 8000, 300], "traffic": {"connections": 5}}
 SWARM |= {"topologies": 3, "warmup": 10, "attacks": ["blackhole", "flooding"], "attacker_ratios": 0.125}
+FOR_NS3 = {"seed": 9, "uavs": 6, "area": [4000, 4000, 300], "traffic": {"connections": 2}, "topologies": 2}
+FOR_NS3 |= {"warmup": 5, "attacks": "blackhole", "attacker_ratios": 0.17}
 STEPS = {
     "check s.yaml": lambda: api.check("s.yaml"),
     "simulate s.yaml -o d": lambda: api.simulate("s.yaml", "d"),
@@ -28,6 +30,7 @@ STEPS = {
     "evaluate m --fresh 2": lambda: api.evaluate("m", fresh=2),
     "evade m s.yaml -o ev --trials 2": lambda: api.evade("m", "s.yaml", "ev", trials=2),
     "defend out/models/sentinel s.yaml -o df": lambda: api.defend("out/models/sentinel", "s.yaml", "df"),
+    "compare-engines c.yaml -o ce": lambda: api.compare_engines("c.yaml", "ce"),
     "audit d": lambda: api.audit("d"),
     "export d -o t.csv": lambda: api.export("d", "t.csv"),
     "import t.csv --label attack -o t": lambda: api.import_table("t.csv", "t", label="attack"),
@@ -37,6 +40,7 @@ STEPS = {
     "init new": lambda: api.init("new"),
     "list": api.available,
     "doctor": api.doctor,
+    "install-ns3": api.install_ns3,  # it is there already, so this leaves out the download
 }
 
 
@@ -44,6 +48,7 @@ def seconds(duration: int, through_python: bool) -> list[float]:
     times = []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("s.yaml").write_text(yaml.dump(SWARM | {"duration": duration}))
+        Path("c.yaml").write_text(yaml.dump(FOR_NS3 | {"duration": duration // 5}))
         Path("e.yaml").write_text("dataset: d\ndetectors: [sentinel, central]\n")
         for command, call in STEPS.items():
             began = time.perf_counter()
