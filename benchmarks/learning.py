@@ -14,26 +14,27 @@ import yaml
 from engines import METER, at_swarm50_density
 
 PROGRAM = Path(sys.executable).with_name("fanetlab")
-TWO = ["sentinel", "central"]
 MANY = {"duration": 300, "attacks": ["sinkhole", "blackhole", "flooding"], "attacker_ratios": 0.1}
 MANY |= {"cells_per_topology": 1}
 WIDE = at_swarm50_density(1000) | {"topologies": 4, "attacks": ["sinkhole", "blackhole", "grayhole"]}
+ONCE = {"detectors": ["sentinel", "central"], "evaluation": {"split": "holdout"}}
+REALISTIC = {"topologies": 5, "duration": 300, "attacker_ratios": [0.05, 0.2]}
 EXPERIMENTS = {
-    "realistic": ({"topologies": 5, "duration": 300, "attacker_ratios": [0.05, 0.2]}, [*TWO, "fl"], 1),
-    "few_shot": (None, None, 1),
-    "wide": (WIDE | {"attacker_ratios": 0.02}, TWO, 2),
-    "many": (MANY | {"topologies": 1000}, TWO, 2),
-    "tenth": (MANY | {"topologies": 100}, TWO, 2),
+    "realistic": ({"scenario": REALISTIC, "detectors": ["sentinel", "central", "fl"]}, 1),
+    "few_shot": (None, 1),
+    "wide": (ONCE | {"scenario": WIDE | {"attacker_ratios": 0.02}}, 2),
+    "many": (ONCE | {"scenario": MANY | {"topologies": 1000}}, 2),
+    "tenth": (ONCE | {"scenario": MANY | {"topologies": 100}}, 2),
 }
-"""The scenario, the detectors and the number of processes."""
+"""The keys, and the number of processes."""
 
 
 def measure(name: str) -> None:
-    scenario, detectors, jobs = EXPERIMENTS[name]
+    keys, jobs = EXPERIMENTS[name]
     with tempfile.TemporaryDirectory() as folder:
-        experiment = Path(folder, "experiment.yaml") if scenario else "few-shot-federated"
-        if scenario:
-            Path(experiment).write_text(yaml.dump({"scenario": scenario | {"engine": "simpy"}, "detectors": detectors}))
+        experiment = Path(folder, "experiment.yaml") if keys else "few-shot-federated"
+        if keys:
+            Path(experiment).write_text(yaml.dump(keys | {"scenario": keys["scenario"] | {"engine": "simpy"}}))
         expected = subprocess.run([PROGRAM, "check", experiment], capture_output=True, text=True, check=True).stdout
         command = [PROGRAM, "run", experiment, "-o", Path(folder, "out"), "-j", str(jobs)]
         usage = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, check=True).stdout
