@@ -31,7 +31,7 @@ def test_check_blames_aodv_neither_in_swarm50_nor_for_a_scattered_swarm():
 
 def test_trials_of_a_huge_swarm_are_cut_short(monkeypatch):
     monkeypatch.setattr(estimate, "BUDGET_CPU_S", 0.5)
-    assert check("swarm50", changes={"uavs": 2000})["time on simpy"].startswith("at least")
+    assert check("swarm50", changes={"uavs": 2000, "duration": 40})["time on simpy"].startswith("at least")
 
 
 def test_the_forecast_knows_the_size_of_the_data_and_the_trainings(small_dataset, tmp_path):
