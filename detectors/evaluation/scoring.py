@@ -187,7 +187,7 @@ class _TrialScores:
         self.clean_index = index[self.clean_rows]
         self.metrics: dict[str, list[float]] = defaultdict(list)
         self.confusion = np.zeros((len(problem.classes),) * 2)
-        self.histograms, self.members = np.zeros((2, SCORE_BINS)), 0
+        self.histograms, self.members, self.right = np.zeros((2, SCORE_BINS)), 0, np.zeros(len(rows), np.float32)
         # Under a random split, most of an attack's first windows are on the other side.
         self.sees_start = trial.start_s is not None and bool(side[trial.node_rows].all())
 
@@ -197,6 +197,7 @@ class _TrialScores:
         matrix = confusion(self.y, predicted, self.weight, len(self.problem.classes))
         self.confusion += matrix
         self.members += 1
+        self.right += predicted == self.y
         bins = np.clip(score * SCORE_BINS, 0, SCORE_BINS - 1).astype(np.intp) + SCORE_BINS * is_attack
         self.histograms += np.bincount(bins, self.weight, 2 * SCORE_BINS).reshape(2, SCORE_BINS)
         metrics = alarm_metrics(matrix)
@@ -238,7 +239,7 @@ class _TrialScores:
             known = [value for value in values if not np.isnan(value)]
             value = float(np.mean(known)) if known else np.nan
             records.append(Score(self.level, cell, topology, metric, value, chances.get(metric, 0)))
-        for name, recall in self.problem.class_recalls(self.confusion).items():
+        for name, recall in self.problem.class_recalls(self.rows, self.right.astype(float) / self.members).items():
             attack = "all (the class)" if name == "all" else name  # `all` is the mean of the classes
             records.append(Score(self.level, cell | {"attack": attack}, topology, "class_recall", recall))
         return records

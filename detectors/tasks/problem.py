@@ -228,8 +228,8 @@ class Problem:
         run = pd.Categorical.from_codes(self.run[rows], pd.Index(self.run_names))
         return pd.DataFrame({"run": run, "node": self.node[rows], "time": self.time[rows]})
 
-    def class_recalls(self, confusion: NDArray[Any]) -> dict[str, float]:
-        """By name, for classes that no cell tells apart."""
+    def class_recalls(self, rows: Rows, right: NDArray[Any]) -> dict[str, float]:
+        """By name, for classes that no cell tells apart. `right` is the share of right answers on each of `rows`."""
         return {}
 
     def row_sketch(self, side: Mask) -> str:

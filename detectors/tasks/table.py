@@ -28,15 +28,17 @@ class TableProblem(Problem):
     """Every row counts once, as in the literature on such tables. A test file is the last group."""
 
     groups_are: ClassVar[str] = "groups"
-    has_named_classes: bool = False
+    labels: pd.Categorical | None = None
+    """Each row's class in the table, even where the task takes all attacks for one."""
 
     def describe(self, rows: Rows) -> pd.DataFrame:
         keys = super().describe(rows)
         return pd.DataFrame({"run": keys["run"], "row": keys["time"].astype(int)})
 
-    def class_recalls(self, confusion: NDArray[Any]) -> dict[str, float]:
-        present = np.flatnonzero(confusion.sum(axis=1)) if self.has_named_classes else ()
-        return {self.classes[label]: float(confusion[label, label] / confusion[label].sum()) for label in present}
+    def class_recalls(self, rows: Rows, right: NDArray[Any]) -> dict[str, float]:
+        if self.labels is None:
+            return {}
+        return {str(name): share for name, share in pd.Series(right).groupby(self.labels[rows]).mean().items()}
 
     def row_sketch(self, side: Mask) -> str:
         """The lowest hashes of the rows: a sample by which a trimmed or extended copy is known.
@@ -111,7 +113,7 @@ def table_problem(dataset: Dataset, task: Task, keep_order_columns: bool, name_c
         fingerprints=fingerprints[:1] * groups + fingerprints[1:],
         clients=[np.unique(client).astype(np.int32)] * (groups + len(sizes) - 1),
         federation=None,
-        has_named_classes=name_classes,
+        labels=pd.Categorical.from_codes(y, pd.Index(source.classes)),
         reserved=run == 1 if len(sizes) > 1 else None,
         texts=texts,
     )
