@@ -12,6 +12,11 @@ TAIL = 0.025
 
 def pooled(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A row for each cell, for each attack over its ratios, and for `all`. `scores` have a `weight`."""
+    return _with_intervals(sums_by_topology(scores, keys), keys)
+
+
+def sums_by_topology(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Each topology's `part` and `weight` in each row of `pooled`."""
 
     def by_topology(table: pd.DataFrame, how: str) -> pd.DataFrame:
         return table.groupby([*keys, "topology"], dropna=False, sort=False)[SUMS].agg(how).reset_index()
@@ -23,22 +28,31 @@ def pooled(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     cells = by_topology(scores.assign(part=scores["value"] * scores["weight"]), "mean")  # over seeds
     attacks = joined(cells.assign(attacker_ratio=np.nan))
     rows = [joined(attacks.assign(attack="all")), attacks.loc[attacks["attack"] != "all"]]
-    return _with_intervals(pd.concat([*rows, cells.loc[cells["attacker_ratio"].notna()]], ignore_index=True), keys)
+    return pd.concat([*rows, cells.loc[cells["attacker_ratio"].notna()]], ignore_index=True)
+
+
+def ratio_of_sums(values: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """By `keys`, from a row for each topology: the sums, `value` as `part` over `weight`, and its 95% `margin`."""
+    sums = [name for name in SUMS if name in values]
+    totals = values.groupby(keys, dropna=False, sort=False)[sums].transform("sum")
+    error = (values["part"] - values["weight"] * totals["part"] / totals["weight"]) ** 2
+    grouped = values.assign(topologies=1, error=error).groupby(keys, dropna=False, sort=False)
+    table = grouped[[*sums, "topologies", "error"]].sum().reset_index()
+    count, weight = table["topologies"], table["weight"].where(table["weight"] != 0)
+    margin = stdtrit(count - 1, 1 - TAIL) * np.sqrt(table.pop("error") * count / (count - 1)) / weight.abs()
+    return table.assign(value=table["part"] / weight, margin=margin)
 
 
 def _with_intervals(values: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The ratio estimator's variance says how many independent runs, or incidents, the topologies are worth."""
-    totals = values.groupby(keys, dropna=False, sort=False)[SUMS].transform("sum")
-    values = values.assign(
-        topologies=1, error=(values["part"] - values["weight"] * totals["part"] / totals["weight"]) ** 2
+    table = ratio_of_sums(values, keys)
+    part, weight, chances, value, margin = (table.pop(name).to_numpy(float) for name in (*SUMS, "value", "margin"))
+    topologies, metric, error = (
+        table["topologies"].to_numpy(),
+        table["metric"],
+        (margin * weight / ndtri(1 - TAIL)) ** 2,
     )
-    table = values.groupby(keys, dropna=False, sort=False)[[*SUMS, "topologies", "error"]].sum().reset_index()
-    part, weight, chances, error = (table.pop(name).to_numpy(float) for name in (*SUMS, "error"))
-    value, topologies, metric = part / weight, table["topologies"].to_numpy(), table["metric"]
     with np.errstate(divide="ignore", invalid="ignore"):
-        widening = (stdtrit(topologies - 1, 1 - TAIL) / ndtri(1 - TAIL)) ** 2
-        error = error * topologies / (topologies - 1) * widening
-
         # Clopper and Pearson's interval at the effective number of runs, which keeps its width at 0 and 1.
         runs = np.where((error > 0) & (value > 0) & (value < 1), value * (1 - value) * weight**2 / error, np.inf)
         # The clean windows add to an area's variance too. In all, it is at most that of one trial per topology.

@@ -7,17 +7,18 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..metrics import RATES
-from .pooling import pooled
+from .pooling import pooled, ratio_of_sums, sums_by_topology
 
 LEADING = ["detector", "task", "level", "split", "attack", "attacker_ratio", "metric"]
 REPEATS = ["topology", "seed", "fold"]
+COMPARED = ("accuracy", "f1", "false_positive_rate", "caught_in_time", "false_incidents_per_hour")
 LEAST_TOPOLOGIES = 5
 RULE_OF_THREE = -np.log(0.05)
 """After no event at all, 95% confidence allows this many to have been expected."""
 
 
 def _keys(scores: pd.DataFrame) -> list[str]:
-    return [column for column in scores.columns if column not in (*REPEATS, "value", "chances", "weight")]
+    return [column for column in scores.columns if column not in (*REPEATS, "value", "chances", "weight", "part")]
 
 
 def per_topology(scores: pd.DataFrame) -> pd.DataFrame:
@@ -71,20 +72,36 @@ def _means(scores: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def paired_differences(
-    scores: pd.DataFrame, metrics: tuple[str, ...] = ("accuracy", "f1", "false_positive_rate")
-) -> pd.DataFrame:
+def paired_differences(scores: pd.DataFrame, metrics: tuple[str, ...] = COMPARED) -> pd.DataFrame:
     """`detector` minus `versus` on the same topologies, for every pair of detectors."""
-    values = per_topology(scores.loc[scores["metric"].isin(metrics)])
-    shared = [key for key in _keys(values) if key != "detector"] + ["topology"]
-    by_detector = dict(list(values.groupby("detector", sort=False)))
-    pairs = []
-    for first, second in itertools.combinations(by_detector, 2):
-        other = by_detector[second].rename(columns={"detector": "versus", "value": "other"}).drop(columns="chances")
-        pair = by_detector[first].merge(other, on=shared)
-        pairs.append(pair.assign(value=pair["value"] - pair["other"]).drop(columns="other"))
-    if not pairs:
+    scores = scores.loc[scores["metric"].isin(metrics)]
+    is_pooled, tables = scores.reindex(columns=["weight"])["weight"].notna(), []
+    if is_pooled.any() and (pairs := _pairs(_sums_over_ratios(scores.loc[is_pooled]), "part")) is not None:
+        table = ratio_of_sums(pairs, _keys(pairs))
+        margin = table.pop("margin").where(table["topologies"] >= LEAST_TOPOLOGIES)
+        table = table.assign(ci_low=table["value"] - margin, ci_high=table["value"] + margin)
+        tables.append(table.drop(columns=["part", "weight"]))
+    if (pairs := _pairs(per_topology(scores.loc[~is_pooled]), "value")) is not None:
+        tables.insert(0, _with_intervals(pairs))
+    if not tables:
         return pd.DataFrame(columns=["detector", "versus", "metric", "difference", "ci_low", "ci_high"])
-    table = _with_intervals(pd.concat(pairs, ignore_index=True)).drop(columns="chances")
+    table = pd.concat(tables, ignore_index=True).drop(columns="chances")
     table.insert(1, "versus", table.pop("versus"))
     return table.rename(columns={"value": "difference"})
+
+
+def _sums_over_ratios(scores: pd.DataFrame) -> pd.DataFrame:
+    sums = sums_by_topology(scores, _keys(scores))
+    return sums.loc[sums["attacker_ratio"].isna()]
+
+
+def _pairs(values: pd.DataFrame, measure: str) -> pd.DataFrame | None:
+    """The difference in `measure` on each topology."""
+    shared = [key for key in _keys(values) if key != "detector"] + ["topology"]
+    by_detector, pairs = dict(list(values.groupby("detector", sort=False))), []
+    for first, second in itertools.combinations(by_detector, 2):
+        other = by_detector[second].rename(columns={"detector": "versus", measure: "other"})
+        pair = by_detector[first].merge(other[[*shared, "versus", "other"]], on=shared)
+        pair[measure] -= pair.pop("other")
+        pairs.append(pair)
+    return pd.concat(pairs, ignore_index=True) if pairs else None

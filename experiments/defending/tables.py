@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ...collectors.dataset.reader import swept_cell
+from ...detectors.evaluation.pooling import ratio_of_sums
 from ...detectors.evaluation.summary import LEAST_TOPOLOGIES, RULE_OF_THREE
 from ...detectors.tasks.run_truth import harm
 from ...topologies import RunSpec
@@ -101,13 +102,12 @@ def isolation_rows(runs: Sequence[tuple[RunSpec, Kept]]) -> pd.DataFrame:
 
 def pooled(topology: Any, part: Any, whole: Any) -> dict[str, Any]:
     """The sum of the parts over that of the wholes, with a 95% interval from the spread between topologies."""
-    sums = pd.DataFrame({"part": part, "whole": whole}, dtype=float).dropna().groupby(topology).sum()
-    count, total = len(sums), sums["whole"].sum()
-    value, margin = _share(sums["part"].sum(), total), np.nan
-    if count >= LEAST_TOPOLOGIES and total:
-        error = ((sums["part"] - value * sums["whole"]) ** 2).sum() * count / (count - 1)
-        margin = stdtrit(count - 1, 0.975) * np.sqrt(error) / abs(total)
-    return {"value": value, "ci_low": value - margin, "ci_high": value + margin, "topologies": count}
+    sums = pd.DataFrame({"part": part, "weight": whole}, dtype=float).dropna().groupby(topology).sum()
+    if sums.empty:
+        return {"value": np.nan, "ci_low": np.nan, "ci_high": np.nan, "topologies": 0}
+    value, margin = ratio_of_sums(sums.assign(all=0), ["all"]).loc[0, ["value", "margin"]]
+    margin = margin if len(sums) >= LEAST_TOPOLOGIES else np.nan
+    return {"value": value, "ci_low": value - margin, "ci_high": value + margin, "topologies": len(sums)}
 
 
 def summary(runs: pd.DataFrame, swept: list[str]) -> pd.DataFrame:

@@ -129,3 +129,23 @@ def test_a_new_task_is_one_class_and_one_line(small_dataset, tmp_path, monkeypat
     found = results.query("metric == 'detection_rate' and detector == 'naive_bayes' and level == 'swarm'")
     assert set(found.attack) == {"all", "flooding"}
     assert found.value.min() > 0.9
+
+
+def test_paired_difference_of_a_pooled_share_is_a_paired_t_test_where_topologies_weigh_alike():
+    caught = {"a": [1, 0.5, 1, 0.75, 1, 0.25], "b": [0.5, 0.5, 0.25, 0.5, 1, 0]}
+    cell = {
+        "level": "swarm",
+        "attack": "x",
+        "attacker_ratio": 0.1,
+        "metric": "caught_in_time",
+        "weight": 4,
+        "chances": 4,
+    }
+    scores = pd.DataFrame(
+        cell | {"detector": name, "topology": topology, "value": value}
+        for name, values in caught.items()
+        for topology, value in enumerate(values)
+    )
+    found = paired_differences(scores).query("attack == 'all'").squeeze()
+    assert found.difference == pytest.approx(1.75 / 6)
+    assert (found.ci_low, found.ci_high) == pytest.approx(stats.ttest_rel(*caught.values()).confidence_interval())
