@@ -19,6 +19,8 @@ from .clock import Clock
 from .network import INSTEAD, Network
 
 Process = Generator[simpy.Event, Any]
+Deed = tuple[float, int, str, float]
+"""The time, the attacker, what it did, and a value."""
 HOOKS: dict[type, tuple[int, str, str]] = {
     RouteRequest: (RREQ, "on_route_request", "requests_swallowed"),
     RouteReply: (RREP, "on_route_reply", "replies_swallowed"),
@@ -55,6 +57,8 @@ class Coalition:
     """By node of the whole swarm, the agent that was last switched on there."""
     members: dict[int, Agent] = field(default_factory=dict)
     shared: dict[Any, Any] = field(default_factory=dict)
+    deeds: list[Deed] | None = None
+    """Kept only for a trace."""
 
 
 def _as_generator(events: Process) -> Process:
@@ -100,8 +104,14 @@ class Agent:
         self._network.set_hooks(self._id, kinds)
         if not on and self.actions["jam_bursts"]:
             self._network.jam(self._id, 0)
+            self._note("jammed", 0)
         while not on and self._tunnels:
+            self._note("closed", self._tunnels[-1])
             self._network.set_tunnel(self._id, self._tunnels.pop(), False)
+
+    def _note(self, what: str, value: float) -> None:
+        if self._coalition.deeds is not None:
+            self._coalition.deeds.append((self._env.now, self._id, what, value))
 
     def _run(self) -> Process:
         steps = self._behaviour.run(self._node)
@@ -131,6 +141,8 @@ class Agent:
             return Verdict.PASS
         if verdict is Verdict.DROP:
             self.actions[HOOKS[kind][2]] += 1
+            if isinstance(packet, HeardData):
+                self._note("swallowed", packet.id)
             return verdict
         if kind is HeardData and verdict is Verdict.ADOPT:
             return verdict
@@ -168,12 +180,14 @@ class Agent:
     def jam(self, seconds: float) -> None:
         if self._is_on and seconds:
             self.actions["jam_bursts"] += 1
+            self._note("jammed", seconds)
             self._network.jam(self._id, nanoseconds(self._env.now + seconds))
 
     def open_tunnel(self, accomplice: int) -> None:
         if self._is_on and accomplice not in self._tunnels:
             self.actions["tunnels_opened"] += 1
             self._tunnels.append(accomplice)
+            self._note("opened", accomplice)
             self._network.set_tunnel(self._id, accomplice, True)
 
     def ignore(self, neighbour: int, seconds: float) -> None:

@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Self
@@ -24,7 +24,7 @@ from ..core import InputError, Plugin, PluginsLike
 from ..topologies import AttackSpec, Flow, Plan, RunSpec, Scenario, Topology, build_topology, load_scenario
 from ..topologies.scenario.schema import ScenarioLike
 from ..topologies.topology import Draw, random_stream
-from .agent import ACTIONS, Agent, Coalition, Process
+from .agent import ACTIONS, Agent, Coalition, Deed, Process
 from .clock import Clock
 from .kernel.network import SimpyNetwork
 from .network import Network
@@ -80,6 +80,7 @@ class Simulation:
         self.attackers = self._coalition.members
         self._defenders = [self._defender(node, own) for node, own in enumerate(defences)]
         self.recorder = Recorder(scenario, topology, collectors)
+        self._watcher: Callable[[Any], None] | None = None
         self._window_closed: simpy.Event | None = None
         self._measures_radios = bool(collectors)
         if collectors:
@@ -132,6 +133,7 @@ class Simulation:
         if not vars(self.network):
             return
         self.network.close()
+        self._watcher = None
         # Break the cycles, so that a run's tables go now and not at the next full garbage collection.
         for generator in self._own:
             generator.close()
@@ -148,6 +150,11 @@ class Simulation:
     def _defender(self, node: int, defence: Defence) -> Agent:
         rng = random_stream(self.scenario, self.topology.number, Draw.DEFENDER, self.scenario.stream, node)
         return Agent(node, defence, AttackSpec(type="defence"), replace(self._coalition, members={}, shared={}), rng)
+
+    def watch(self, watcher: Callable[[Any], None]) -> list[Deed]:
+        """Show `watcher` the network's log from now on. Returns a list that the attackers will add their deeds to."""
+        self._watcher, self._coalition.deeds = watcher, []
+        return self._coalition.deeds
 
     def send_data(self, source: int, destination: int, traffic_class: int = 0) -> None:
         """Hand one packet to `source`. It counts towards the delivery ratio."""
@@ -267,5 +274,7 @@ class Simulation:
     def observe(self, time: float) -> None:
         """Show the recorder what has happened since it last looked."""
         radios = self.network.radios() if self._measures_radios else None
-        network, packets = self.network, len(self.packet_classes)
-        self.recorder.observe(Snapshot(nanoseconds(time), network.take_log(), *network.tables(), packets, radios))
+        log, packets = self.network.take_log(), len(self.packet_classes)
+        if self._watcher:
+            self._watcher(log)
+        self.recorder.observe(Snapshot(nanoseconds(time), log, *self.network.tables(), packets, radios))
