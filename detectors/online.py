@@ -43,8 +43,9 @@ class Judgement(NamedTuple):
 class Online:
     """A model that follows one run. It is given nothing but the reports so far."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._rule = model, model.card.alarm or WITHOUT_BUDGET
+    def __init__(self, model: Model, explains: bool = False) -> None:
+        """With `explains`, it keeps all reports, so that it can give `reasons`."""
+        self._model, self._rule, self._explains = model, model.card.alarm or WITHOUT_BUDGET, explains
         self._means: deque[float] = deque(maxlen=self._rule.smoothing)
         self._history: _History | None = None
         self._follow = None
@@ -58,10 +59,11 @@ class Online:
                 raise InputError(f"the model needs the column {missing[0]!r}, which this swarm does not report")
             self._history, self._follow = _History(reports), detector.follower(reports.nodes)
         self._history.advance_to(reports.time)
+        if self._explains or not self._follow:
+            self._history.add(reports)
         if self._follow:
             beliefs, suspicion = self._follow(reports.window_columns, reports.link_columns)
         else:
-            self._history.add(reports)
             beliefs, suspicion = (self._of_suspects if task == "locate" else self._of_rows)(reports, self._history)
         if task in ("self", "locate"):
             suspicion = _by_node(reports, beliefs)
@@ -70,6 +72,15 @@ class Online:
             self._means.append(np.clip(beliefs.mean(), beliefs.min(), beliefs.max()))
         score = float(smoothed(np.array(self._means), np.zeros(len(self._means)), self._rule.smoothing)[-1])
         return Judgement(beliefs, score, score > self._rule.threshold, suspicion)
+
+    def reasons(self, reports: Reports, nodes: list[int]) -> list[str]:
+        """Why it suspects each of `nodes`, in the window that it has just judged. A line may be empty."""
+        rows, lines = np.flatnonzero(np.isin(reports.reporters, nodes)), {}
+        if self._explains and self._history and len(rows) and self._model.card.task != "locate":
+            X = pd.DataFrame(reports.values, columns=list(reports.features))
+            found = self._model.detector.reasons(X, self._history.context(), rows)
+            lines = dict(zip(reports.reporters[rows].tolist(), found, strict=True))
+        return [lines.get(node, "") for node in nodes]
 
     def _of_rows(self, reports: Reports, history: _History) -> Answer:
         X, context = pd.DataFrame(reports.values, columns=list(reports.features)), history.context()

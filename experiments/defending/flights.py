@@ -39,22 +39,26 @@ class Defended:
 
 
 def fly_defended(spec: RunSpec, engine: str, model: Model, policy: Policy, lies: Lies) -> Defended:
-    online, prosecutor, scores, alarms, isolations = Online(model), Prosecutor(policy, spec.scenario.nodes), [], [], []
     with Simulation.of_run(spec, engine) as simulation:
-        station, start = GroundStation(simulation, lies), 0.0
-        while not simulation.is_over:
-            reports = station.receive()
-            judgement = online.judge(reports)
-            judgement = judgement._replace(alarm=judgement.alarm and start >= spec.scenario.warmup)
-            guilty, terms = prosecutor.sentences(judgement, station.isolated_until < reports.time)
-            station.order(guilty, terms)
-            if judgement.suspicion is not None:
-                found = zip(guilty.tolist(), terms.tolist(), judgement.suspicion[guilty].tolist(), strict=True)
-                isolations += [Isolation(reports.time, *one) for one in found]
-            scores.append(judgement.swarm_score)
-            alarms.append(judgement.alarm)
-            start = reports.time
-        return Defended(simulation.run(), scores, alarms, isolations, station.report_bytes, station.order_bytes)
+        return defend_flight(simulation, Online(model), policy, lies)
+
+
+def defend_flight(simulation: Simulation, online: Online, policy: Policy, lies: Lies) -> Defended:
+    scenario, scores, alarms, isolations = simulation.scenario, [], [], []
+    station, prosecutor, start = GroundStation(simulation, lies), Prosecutor(policy, scenario.nodes), 0.0
+    while not simulation.is_over:
+        reports = station.receive()
+        judgement = online.judge(reports)
+        judgement = judgement._replace(alarm=judgement.alarm and start >= scenario.warmup)
+        guilty, terms = prosecutor.sentences(judgement, station.isolated_until < reports.time)
+        station.order(guilty, terms)
+        if judgement.suspicion is not None:
+            found = zip(guilty.tolist(), terms.tolist(), judgement.suspicion[guilty].tolist(), strict=True)
+            isolations += [Isolation(reports.time, *one) for one in found]
+        scores.append(judgement.swarm_score)
+        alarms.append(judgement.alarm)
+        start = reports.time
+    return Defended(simulation.run(), scores, alarms, isolations, station.report_bytes, station.order_bytes)
 
 
 def fly_with_oracle(spec: RunSpec, engine: str) -> Simulation:
