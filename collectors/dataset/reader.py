@@ -1,8 +1,9 @@
 """Reading a dataset folder."""
 
+import copy
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import batched
@@ -62,6 +63,13 @@ class Dataset:
     @classmethod
     def of(cls, dataset: Dataset | str | Path) -> Dataset:
         return dataset if isinstance(dataset, Dataset) else cls(dataset)
+
+    def only(self, runs: Iterable[str]) -> Dataset:
+        """As if it had no other runs than these and their clean twins."""
+        fewer, chosen = copy.copy(self), self.runs.loc[self.runs["run"].isin(list(runs))]
+        fewer.run_names = sorted({*chosen["run"], *chosen["clean_run"]})
+        fewer.runs = self.runs.loc[self.runs["run"].isin(fewer.run_names)]
+        return fewer
 
     def __repr__(self) -> str:
         return f"Dataset({str(self.folder)!r})"

@@ -46,7 +46,7 @@ def catch_of(windows: SwarmWindows, alarm: Mask, trial: Trial) -> Catch:
     truth, opened = windows.problem.truths[trial.runs[1]], _opened(windows, alarm, trial.runs[1])
     first = next((time for time in opened if time > truth.onset_s), np.inf)
     in_time = first <= truth.onset_s + IN_TIME_S + ROUNDING_S
-    return Catch(trial.cell["attack"], truth.damage, truth.is_harmful, in_time, first <= truth.end_s)
+    return Catch(trial.cell["attack"], truth.damage, bool(truth.is_harmful), bool(in_time), bool(first <= truth.end_s))
 
 
 def _opened(windows: SwarmWindows, alarm: Mask, run: int) -> list[float]:

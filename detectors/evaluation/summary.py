@@ -84,7 +84,7 @@ def paired_differences(scores: pd.DataFrame, metrics: tuple[str, ...] = COMPARED
     if (pairs := _pairs(per_topology(scores.loc[~is_pooled]), "value")) is not None:
         tables.insert(0, _with_intervals(pairs))
     if not tables:
-        return pd.DataFrame(columns=["detector", "versus", "metric", "difference", "ci_low", "ci_high"])
+        return pd.DataFrame(columns=["detector", "versus", "attack", "metric", "difference", "ci_low", "ci_high"])
     table = pd.concat(tables, ignore_index=True).drop(columns="chances")
     table.insert(1, "versus", table.pop("versus"))
     return table.rename(columns={"value": "difference"})

@@ -28,7 +28,7 @@ class TableProblem(Problem):
     """Every row counts once, as in the literature on such tables. A test file is the last group."""
 
     groups_are: ClassVar[str] = "groups"
-    labels: pd.Categorical | None = None
+    labels: pd.Categorical[Any] | None = None
     """Each row's class in the table, even where the task takes all attacks for one."""
 
     def describe(self, rows: Rows) -> pd.DataFrame:
@@ -38,7 +38,8 @@ class TableProblem(Problem):
     def class_recalls(self, rows: Rows, right: NDArray[Any]) -> dict[str, float]:
         if self.labels is None:
             return {}
-        return {str(name): share for name, share in pd.Series(right).groupby(self.labels[rows]).mean().items()}
+        shares = pd.Series(right).groupby(pd.Series(self.labels[rows])).mean()
+        return {str(name): share for name, share in shares.items()}
 
     def row_sketch(self, side: Mask) -> str:
         """The lowest hashes of the rows: a sample by which a trimmed or extended copy is known.

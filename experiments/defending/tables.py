@@ -105,7 +105,7 @@ def pooled(topology: Any, part: Any, whole: Any) -> dict[str, Any]:
     sums = pd.DataFrame({"part": part, "weight": whole}, dtype=float).dropna().groupby(topology).sum()
     if sums.empty:
         return {"value": np.nan, "ci_low": np.nan, "ci_high": np.nan, "topologies": 0}
-    value, margin = ratio_of_sums(sums.assign(all=0), ["all"]).loc[0, ["value", "margin"]]
+    value, margin = ratio_of_sums(sums.assign(all=0), ["all"])[["value", "margin"]].to_numpy()[0]
     margin = margin if len(sums) >= LEAST_TOPOLOGIES else np.nan
     return {"value": value, "ci_low": value - margin, "ci_high": value + margin, "topologies": len(sums)}
 

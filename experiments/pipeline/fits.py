@@ -227,5 +227,6 @@ def run_fit(fit: Fit) -> tuple[Outcome, dict[str, bytes] | None]:
         classes=problem.classes,
         findings=model.detector.findings(),
         unsaved=unsaved,
+        catches=scores.catches,
     )
     return outcome, files

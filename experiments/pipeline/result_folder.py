@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Outcome(NamedTuple):
     findings: dict[str, Any]
     unsaved: str = ""
     """Why its model could not be saved."""
+    catches: Sequence[Sequence[Any]] = ()
+    """Each `Catch`, under a budget."""
 
 
 def finished_record(folder: Path) -> dict[str, Any]:
@@ -62,7 +64,7 @@ class ResultFolder:
 
     def outcome(self, key: str) -> Outcome | None:
         kept = self.kept(key)
-        return Outcome(**kept) if isinstance(kept, dict) and kept.keys() >= set(Outcome._fields[:-1]) else None
+        return Outcome(**kept) if isinstance(kept, dict) and kept.keys() >= set(Outcome._fields[:-2]) else None
 
     def kept_model(self, key: str) -> dict[str, bytes] | None:
         return intact_files(self.path / "fits" / key)
