@@ -12,11 +12,12 @@ from typing import Any
 import pandas as pd
 
 from ..collectors import Dataset
-from ..core import PluginsLike, plugin_name
+from ..core import PluginsLike
 from ..core.files import sole_writer
 from ..detectors import paired_differences, summarise
 from .jobs.console import say, track
 from .jobs.generation import generate
+from .jobs.invocation import invocation
 from .jobs.provenance import digest_of, versions
 from .jobs.workers import Cluster, Failure, JobsFailed, LocalProcesses, ThisProcess, core_count
 from .pipeline.drawn_values import with_drawn_values
@@ -27,7 +28,9 @@ from .pipeline.freezing import frozen
 from .pipeline.on_cluster import run_fit_on
 from .pipeline.preparation import Preparation
 from .pipeline.result_folder import Outcome, ResultFolder
-from .reporting.report import remove_report, report
+from .reporting.page import remove_page
+from .reporting.report import report
+from .reporting.results import as_stored
 from .studies.audit.findings import audit_experiment
 
 
@@ -68,13 +71,16 @@ def run(
         findings = _audit_once(dataset, fits[0], results_in)
         scores = _scores(fits, _run_fits(fits, results_in, trainers, scheduler, expected.has_large_runs), dataset)
         results = summarise(scores)
-        shown = {"results": results, "audit": findings}
+        comparisons = paired_differences(scores)
+        shown = {"results": results, "audit": findings, "comparisons": comparisons}
         described = with_drawn_values(scores.drop(columns="chances"), dataset, others.get("transfer", {}))
-        tables = shown | {"scores": described, "comparisons": paired_differences(scores)}
+        tables = shown | {"scores": described}
+        shown["comparisons"] = comparisons.loc[comparisons["attack"] == "all"]
         record = _record(prepared.experiment, dataset, fits, folder, shown | prepared.published)
-        remove_report(folder)
+        record |= invocation("run", {"EXPERIMENT": experiment}, changes, prepared.plugins)
+        remove_page(folder)
         results_in.publish(tables, models, record)
-        report(folder)
+        report(folder, plugins=prepared.plugins)
     return results
 
 
@@ -150,17 +156,17 @@ def _scores(fits: Sequence[Fit], outcomes: Sequence[Outcome], dataset: Dataset) 
 def _record(
     experiment: Experiment, dataset: Dataset, fits: Sequence[Fit], folder: Path, tables: Mapping[str, pd.DataFrame]
 ) -> dict[str, Any]:
-    described = experiment.model_dump(include={"task", "evaluation", "test_on"})
+    described = experiment.model_dump(include={"task", "evaluation", "test_on", "retrain"})
     described["detectors"] = [spec.model_dump(exclude_defaults=True) for spec in experiment.detectors]
     return {
         "detectors": list(experiment.contestants),
         "made_by": dataset.made_by,
-        "tables": {
-            name: json.loads(table.to_json(double_precision=15, orient="records")) for name, table in tables.items()
-        },
+        "tables": {name: as_stored(table) for name, table in tables.items()},
         "experiment": json.loads(json.dumps(described, default=repr)),
-        "plugins": [plugin_name(plugin) for plugin in experiment.plugins],
         "dataset": os.path.relpath(dataset.folder.resolve(), folder.resolve()),
         "versions": versions(),
-        "fits": [{"key": f.key, "detector": f.spec.name, "split": f.split_label, "scope": f.scope} for f in fits],
+        "fits": [
+            {"key": f.key, "detector": f.spec.name, "split": f.split_label, "fold": f.fold, "scope": f.scope}
+            for f in fits
+        ],
     }

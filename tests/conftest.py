@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from contextlib import nullcontext
+from unittest import mock
 
 # Before Numba is imported, here or in a worker: the kernel checks no bounds otherwise.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -12,12 +13,25 @@ import pytest
 from hypothesis import settings
 from support import SMALL, needs_ns3
 
+from fanetlab.core.files import write_atomically
 from fanetlab.experiments import simulate
 from fanetlab.experiments.jobs import generation
 from fanetlab.experiments.jobs.workers import LocalProcesses
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def with_figures():
+    """Rendering figures takes longer than most tests' experiments. So they are built, but rendered only in this."""
+    from fanetlab.experiments.reporting import page
+
+    real, patch = {name: getattr(page, name) for name in ("rendered", "save_figure")}, pytest.MonkeyPatch()
+    patch.setattr(page, "rendered", lambda *_: b"")
+    patch.setattr(page, "save_figure", lambda _, stem: write_atomically(stem.with_suffix(".pdf"), b""))
+    yield lambda: mock.patch.multiple(page, **real)
+    patch.undo()
 
 
 @pytest.fixture(scope="session")

@@ -234,7 +234,7 @@ def defend(
     options = {"engine": engine, "jobs": jobs, "scheduler": scheduler, "plugins": plugins or ()}
     policy = with_changes({}, of_policy).get("policy")
     show_defence(api.defend(model, scenario, output, policy=policy, changes=given, **options))
-    print(f"Each run is in {output / 'defence.csv'}, intervals are in summary.csv, and the figure is defence.pdf")
+    print(f"Each run is in {output / 'defence.csv'}, and the report is {output / 'report.html'}")
 
 
 @app.command("import")
@@ -326,9 +326,11 @@ def check(
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(help="The output of `run`.")], plugins: Unneeded = None) -> None:
-    """Draw an experiment's report again."""
-    print(f"Wrote {api.report(folder)}")
+def report(
+    folder: Annotated[Path, typer.Argument(help="The output of `run` or `defend`.")], plugins: Plugins = None
+) -> None:
+    """Draw a folder's report again."""
+    print(f"Wrote {api.report(folder, plugins=plugins or ())}")
 
 
 @app.command()

@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..reporting.overview import SPLITS_IN_WORDS, budget_overview, cell_text, overview
+from ..reporting.overview import budget_overview, cell_text, overview
+from ..reporting.words import SPLITS_IN_WORDS
 
 if TYPE_CHECKING:
     import pandas as pd

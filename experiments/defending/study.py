@@ -22,7 +22,8 @@ from ...topologies import Plan, RunSpec, load_scenario
 from ...topologies.scenario.schema import ScenarioLike
 from ..jobs.console import say, track
 from ..jobs.generation import settle_engine, workers_for
-from ..jobs.provenance import detector_digest, digest_of, simulator_digest
+from ..jobs.invocation import invocation
+from ..jobs.provenance import detector_digest, digest_of, simulator_digest, versions
 from ..jobs.workers import Failure, JobsFailed, core_count
 from ..pipeline.fits import catalogue_of
 from ..pipeline.seen import unseen
@@ -50,12 +51,14 @@ def defend(
 ) -> pd.DataFrame:
     """Fly each run of `scenario` clean, attacked, defended by `model` and with an oracle, and return `defence.csv`.
 
-    `policy` says when the ground station isolates a UAV. The folder `output` also gets `summary.csv`, `delivery.csv`,
-    `isolations.csv` and a figure. Runs that it already holds are not flown again.
+    `policy` says when the ground station isolates a UAV. The folder `output` also gets `report.html`, `summary.csv`,
+    `delivery.csv`, `isolations.csv` and a figure. Runs that it already holds are not flown again.
     """
     plugins, folder, rules = read_plugins(plugins), Path(output), Policy.parse(policy or {}, "policy")
-    model = open_model(model, plugins)
-    asked = load_scenario(scenario, {**(changes or {}), **({"engine": engine} if engine else {})})
+    changes = {**(changes or {}), **({"engine": engine} if engine else {})}
+    of_policy = {f"policy.{key}": value for key, value in (policy or {}).items()}
+    record = invocation("defend", {"MODEL": model, "SCENARIO": scenario}, changes | of_policy, plugins)
+    model, asked = open_model(model, plugins), load_scenario(scenario, changes)
     plan = _plan(model, Plan(with_collectors_of(model, asked), plugins))
     files, runs = model.files(catalogue_of(plan.plugins).own_classes), list(plan.runs())
     claim_folder(folder, "defence study")
@@ -77,7 +80,7 @@ def defend(
         if failures:
             raise JobsFailed("runs", failures)
         kept = [(spec, json.loads(paths[spec.name].read_bytes())) for spec in runs]
-        return _publish(folder, kept, list(plan.scenario.sweep), {"engine": engine, "detector": model.card.detector})
+        return _publish(folder, kept, plan, model, rules, engine, record)
 
 
 def _plan(model: Model, plan: Plan) -> Plan:
@@ -138,15 +141,31 @@ def _fly(job: _Job, plugins: Any, spec: RunSpec) -> dict[str, Any]:
         return fly_all(spec, job.engine, model, job.policy, twin)
 
 
-def _publish(folder: Path, kept: list[Any], swept: list[str], made_by: dict[str, str]) -> pd.DataFrame:
-    from ..reporting.figures import defence_figure, save_figure
+def _publish(
+    folder: Path, kept: list[Any], plan: Plan, model: Model, policy: Policy, engine: str, record: Any
+) -> pd.DataFrame:
+    from ..reporting.defence_page import STUDY, STUDY_VERSION, defence_page
+    from ..reporting.drawing import save_figure
+    from ..reporting.page import remove_page
+    from ..reporting.results import as_stored
+    from ..reporting.study_figures import defence_figure
+    from .replays import replay
 
     _latest.clear()
+    swept, made_by = list(plan.scenario.sweep), {"engine": engine, "detector": model.card.detector}
     runs = pd.DataFrame([tables.run_row(spec, own) | made_by for spec, own in kept])
     windows = pd.concat([tables.window_rows(spec, own) for spec, own in kept], ignore_index=True)
     written = {"summary": tables.summary(runs, swept), "delivery": windows, "isolations": tables.isolation_rows(kept)}
-    figure = defence_figure(tables.curves(windows, runs, swept), made_by["detector"])
+    curves, harmful = tables.curves(windows, runs, swept), zip((spec for spec, _ in kept), runs["harmful"], strict=True)
+    facts = made_by | {"trained on the dataset": model.card.dataset, "scenario seed": plan.scenario.seed}
+    facts |= {"topologies": plan.scenario.topologies, "policy": policy.model_dump(), "plug-ins": record["plugins"]}
+    record |= {"format_version": STUDY_VERSION, "swept": swept, "facts": facts | {"flown with": versions()}}
+    record |= {"summary": as_stored(written["summary"]), "curves": as_stored(curves)}
+    record |= {"replay": replay(list(harmful), model, policy, engine)}
+    remove_page(folder)
     for name, table in (written | {"defence": runs}).items():
         write_table(folder / f"{name}.csv", [table])
-    save_figure(figure, folder / "defence", ("pdf", "png"))
+    save_figure(defence_figure(curves, model.card.detector), folder / "defence", ("pdf", "png"))
+    write_json(folder / STUDY, record, indent=None)
+    defence_page(folder)
     return runs

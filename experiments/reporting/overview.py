@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+from .words import in_words
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -11,6 +13,12 @@ HEADLINE = {
     "detection_rate": "detected",
     "false_positive_rate": "false pos.",
     "f1": "f1",
+}
+OF_RARE_ATTACKERS = {
+    "f1": "f1",
+    "precision": "precision",
+    "detection_rate": "detected",
+    "false_positive_rate": "false pos.",
 }
 AT_THE_BUDGET = {
     "false_incidents_per_hour": "false incidents/h",
@@ -33,21 +41,8 @@ NOT_SWEPT = (
         "ci_low",
         "ci_high",
     ),
-    *("train_on", "engine", "dataset", "topologies"),
+    *("train_on", "engine", "dataset", "topologies", "versus", "difference"),
 )
-SPLITS_IN_WORDS = {
-    "topology": "on unseen topologies",
-    "holdout": "on held-out topologies",
-    "unseen_attack": "on attacks that the model never trained on",
-    "unseen": "on unseen data",
-    "seen": "on data that the model may have trained on",
-    "random": "on a random share of the rows",
-    "kfold": "on random folds of the rows",
-    "file": "on the test file",
-    "transfer": "on new flights of other settings",
-    "retrained": "on new flights, after retraining on those settings",
-    "time": "on the last part of the time",
-}
 
 
 def cell_text(value: Any) -> str:
@@ -58,19 +53,35 @@ def cell_text(value: Any) -> str:
     return "" if value != value else f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
-def swept_columns(results: pd.DataFrame) -> list[str]:
-    return [column for column in results.columns if column not in NOT_SWEPT]
+def swept_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that these rows use."""
+    return [column for column in rows.columns if column not in NOT_SWEPT and rows[column].notna().any()]
+
+
+def in_order(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Rising in those of `keys` that hold numbers, and otherwise as they were."""
+    return rows.sort_values(keys, kind="stable", key=_rank) if keys else rows
+
+
+def _rank(column: pd.Series) -> Any:
+    column = column.infer_objects()
+    return column if column.dtype.kind in "iuf" else column.map(repr).factorize()[0]
 
 
 def _keyed(rows: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """The rows with text in `keys` and in the swept columns that they use, and the names of all those."""
-    keys = [*keys, *(name for name in swept_columns(rows) if rows[name].notna().any())]
-    return rows.assign(**{key: rows[key].astype(object).fillna("").astype(str) for key in keys}), keys
+    keys = [*keys, *swept_columns(rows)]
+    rows = in_order(rows, keys)
+    return rows.assign(**{key: rows[key].astype(object).map(in_words) for key in keys}), keys
+
+
+def interval_text(low: float, high: float) -> str:
+    return f"{low:.2f}-{high:.2f}" if low == low else ""
 
 
 def _intervals(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
     known = rows.dropna(subset="ci_low").set_index(keys)
-    return known["ci_low"].map("{:.2f}".format).astype(str) + "-" + known["ci_high"].map("{:.2f}".format).astype(str)
+    return known["ci_low"].combine(known["ci_high"], interval_text)
 
 
 def budget_overview(results: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
@@ -100,16 +111,20 @@ def _whole(count: float) -> str:
 
 
 def overview(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """By split: a row per detector, level and swept value, with accuracy per attack as a mean over ratios."""
-    tables = {}
-    for split, rows in results.loc[results["metric"].isin(list(HEADLINE))].groupby("split", sort=False):
+    """By split: a row per detector, level and swept value, with the task's own metric first, and for each attack."""
+    from ...detectors.tasks.catalogue import task_named
+
+    tables, lead = {}, task_named(results["task"].iloc[0]).headline_metric
+    # Where few rows are attackers, knowing nothing has a high accuracy.
+    metrics = HEADLINE if lead == "accuracy" else OF_RARE_ATTACKERS
+    for split, rows in results.loc[results["metric"].isin(list(metrics))].groupby("split", sort=False):
         rows, keys = _keyed(rows, ["detector", "level"])
-        overall, accuracy = rows.loc[rows["attack"] == "all"], rows.loc[rows["metric"] == "accuracy"]
+        overall, leading = rows.loc[rows["attack"] == "all"], rows.loc[rows["metric"] == lead]
         table = overall.pivot_table("value", keys, "metric", sort=False)
-        table = table.loc[:, [metric for metric in HEADLINE if metric in table]].rename(columns=HEADLINE)
-        if len(words := _intervals(accuracy.loc[accuracy["attack"] == "all"], keys)):
+        table = table.loc[:, [metric for metric in metrics if metric in table]].rename(columns=metrics)
+        if len(words := _intervals(leading.loc[leading["attack"] == "all"], keys)):
             table.insert(1, "95%", words)
-        by_attack = accuracy.loc[accuracy["attack"] != "all"].pivot_table("value", keys, "attack", sort=False)
+        by_attack = leading.loc[leading["attack"] != "all"].pivot_table("value", keys, "attack", sort=False)
         by_attack = by_attack.rename(columns={name: f"{name}_" for name in table.columns})  # an attack may be called f1
         tables[str(split)] = (table.join(by_attack) if by_attack.shape[1] > 1 else table).reset_index()
     return tables

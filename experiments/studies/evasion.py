@@ -33,7 +33,8 @@ from ..pipeline.experiment import Evaluation
 from ..pipeline.fits import problem_for_model
 from ..pipeline.seen import unseen
 from ..pipeline.validation import ModelLike, open_model, with_collectors_of
-from ..reporting.figures import evasion_figure, save_figure, uncaught_figure
+from ..reporting.drawing import save_figure
+from ..reporting.study_figures import evasion_figure, uncaught_figure
 
 BATCH = 8
 PAUSE_S = 20.0

@@ -31,7 +31,9 @@ def test_robustness_of_networks_ensembles_and_by_transfer(small_dataset, tmp_pat
     for name in names:
         assert success[name, "bim all free", 1] > success[name, "bim all free", 0.03] + 0.15
         assert success[name, "bim all free", 1] >= success[name, "bim key counts", 1]
-    assert {"robustness.pdf", "difs.pdf"} <= {file.name for file in (tmp_path / "figures").iterdir()}
+    assert {"robustness-bim-all-free.pdf", "difs-highest.pdf"} <= {
+        file.name for file in (tmp_path / "figures").iterdir()
+    }
 
 
 def test_sentinel_without_suspects_looks_back_30_seconds_and_never_ahead(small_dataset):

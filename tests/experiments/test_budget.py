@@ -42,7 +42,7 @@ def test_terminal_and_report_lead_with_the_budget(out, capsys):
     show_results(pd.read_csv(out / "results.csv"))
     assert capsys.readouterr().out.startswith("At the budget, on held-out topologies")
     page = (out / "report.html").read_text()
-    assert page.index("caught in time") < page.index("false pos.")
+    assert page.index("<th>caught in time") < page.index("<th>false pos.")
 
 
 def test_each_unseen_attack_has_false_incidents_of_its_own(out):

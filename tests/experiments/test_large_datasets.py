@@ -18,7 +18,7 @@ def test_scores_audit_and_predictions_are_the_same(small_dataset, tmp_path, monk
         results = results.sort_values(["detector", "level", "attack", "attacker_ratio", "metric"], ignore_index=True)
         return results, pd.read_csv(folder / "audit.csv"), predict(folder / "models" / "sentinel", small_dataset)
 
-    monkeypatch.setattr(runner, "report", lambda folder: None)
+    monkeypatch.setattr(runner, "report", lambda folder, plugins: None)
     held, asked, read = found(tmp_path / "held"), [], values._OnDisk.__getitem__
     monkeypatch.setattr(values, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(problem, "ROWS_AT_ONCE", 1300)  # three runs, so a topology's five are split

@@ -47,7 +47,7 @@ def test_same_seed_gives_the_same_scores_whatever_the_jobs(go):
 
 def test_experiment_resumes_and_keeps_scores_per_topology_and_seed(go, tmp_path):
     go(["decision_tree"], seeds=2)
-    assert (tmp_path / "out" / "figures" / "accuracy-topology-node.pdf").exists()
+    assert (tmp_path / "out" / "figures" / "accuracy-topology-node-blackhole.pdf").exists()
     before = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "fits").iterdir()}
     results = go(["decision_tree", "naive_bayes"], seeds=2)
     assert {path: path.stat().st_mtime_ns for path in before} == before
@@ -61,7 +61,7 @@ def test_experiment_resumes_and_keeps_scores_per_topology_and_seed(go, tmp_path)
         accuracy(results)["decision_tree"] - 0.5
     )
     go(["naive_bayes"], split="time")
-    assert not (tmp_path / "out" / "figures" / "accuracy-topology-node.pdf").exists()
+    assert not (tmp_path / "out" / "figures" / "accuracy-topology-node-blackhole.pdf").exists()
 
 
 @pytest.mark.parametrize(
