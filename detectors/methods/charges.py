@@ -1,5 +1,7 @@
 """An accusation in a line of words."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .testimony import Figures
@@ -17,23 +19,25 @@ CHARGES = {
 }
 
 
-def charge(agreed: Figures, window: int, node: int) -> str:
-    """What stands out most in the node's recent windows. It describes the evidence, and is not the trees' own sum."""
+def charges(agreed: Figures, window: int, nodes: Iterable[int]) -> list[str]:
+    """What stands out most in each node's recent windows. It describes the evidence, and is not the trees' own sum."""
     recent = slice(max(window + 1 - RECENT_WINDOWS, 0), window + 1)
     sums = {name: values[recent].sum(axis=0) for name, values in agreed.items()}
+    charged = np.array([sums[name] for name in CHARGES])
+    usual, upper = np.quantile(charged, [0.5, 0.75], axis=1)
+    # Against the upper quartile, as a few honest nodes send or relay most of the data.
+    excess = charged / (upper + [3 + 50 * (name == "data_own") for name in CHARGES])[:, None]
 
-    def excess(name: str) -> float:
-        # Against the upper quartile, as a few honest nodes send or relay most of the data.
-        return float(sums[name][node] / (np.quantile(sums[name], 0.75) + 3 + 50 * (name == "data_own")))
+    def charge(node: int) -> str:
+        worst, entrusted = excess[:, node].argmax(), sums["data_entrusted_upper"][node]
+        what = list(CHARGES.values())[worst].format(
+            own=charged[worst, node],
+            usual=usual[worst],
+            requests=sums["requests_originated"][node],
+            entrusted=entrusted,
+            relayed=max(entrusted - sums["unrelayed_upper"][node], 0),
+        )
+        witnesses = int(agreed["witnesses"][recent, node].max())
+        return f"node {node} {what}, {'says one neighbour' if witnesses == 1 else f'say {witnesses} neighbours'}"
 
-    worst = max(CHARGES, key=excess)
-    entrusted = sums["data_entrusted_upper"][node]
-    what = CHARGES[worst].format(
-        own=sums[worst][node],
-        usual=np.median(sums[worst]),
-        requests=sums["requests_originated"][node],
-        entrusted=entrusted,
-        relayed=max(entrusted - sums["unrelayed_upper"][node], 0),
-    )
-    witnesses = int(agreed["witnesses"][recent, node].max())
-    return f"node {node} {what}, {'says one neighbour' if witnesses == 1 else f'say {witnesses} neighbours'}"
+    return list(map(charge, nodes))

@@ -17,7 +17,7 @@ from ..detector import Follower, Labels, Probabilities
 from ..sampling import rows_by
 from ..trees.boosting import boosted_trees
 from .average import Average
-from .charges import charge
+from .charges import charges
 from .evidence import Dossier, Evidence
 from .lessons import lesson_of
 from .lookback import Lookback
@@ -121,17 +121,18 @@ class Sentinel(Lookback):
         return self._judge(X, context)[1] if hasattr(self, "swarm_model_") else None
 
     def reasons(self, X: pd.DataFrame, context: Context, rows: Rows) -> list[str]:
-        lines = [""] * len(rows)
+        lines = np.full(len(rows), "", object)
         for run in self._runs(X.iloc[rows], context.take(rows)) if hasattr(self, "swarm_model_") else ():
             before = {}
             for first, evidence in run.stretches():
                 own = evidence.testimony.agreed
                 agreed = {name: np.concatenate([before[name], own[name]]) for name in before} or own
                 begins = first - len(next(iter(before.values()), ()))
-                for place in _within(run.window, first, evidence):
-                    lines[run.rows[place]] = charge(agreed, int(run.window[place]) - begins, int(run.node[place]))
+                places = _within(run.window, first, evidence)
+                for same in map(places.take, rows_by(run.window[places])):
+                    lines[run.rows[same]] = charges(agreed, int(run.window[same[0]]) - begins, run.node[same].tolist())
                 before = own
-        return lines
+        return lines.tolist()
 
     def follower(self, nodes: int) -> Follower | None:
         is_changed = any(getattr(type(self), name) is not getattr(Sentinel, name) for name in ANSWERS)

@@ -12,7 +12,7 @@ from fanetlab.detectors import Sentinel
 from fanetlab.detectors.evaluation.fitting import fit_detector
 from fanetlab.detectors.methods import stretches
 from fanetlab.detectors.methods.average import Average
-from fanetlab.detectors.methods.charges import charge
+from fanetlab.detectors.methods.charges import charges
 from fanetlab.detectors.methods.novelty import clean_levels, novelty
 from fanetlab.detectors.methods.testimony import hear_witnesses
 from fanetlab.experiments import evaluate, predict, simulate, train
@@ -36,7 +36,7 @@ def test_minority_cannot_move_a_count_and_has_one_vote_each(lie):
 
 def test_charge_gives_the_witnesses_figures():
     testimony = heard_of_17(data_entrusted=[41, 41, 41, 0, 0], data_relayed=[3] * 5)
-    assert charge(testimony.agreed, 0, 17) == "node 17 passed on 3 of 41 packets, say 5 neighbours"
+    assert charges(testimony.agreed, 0, [17]) == ["node 17 passed on 3 of 41 packets, say 5 neighbours"]
 
 
 @pytest.fixture(scope="module")
