@@ -18,6 +18,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^DvPX*"
 STYLE: Any = {
     "font.size": 9,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -50,7 +52,7 @@ def styled[F: Callable[..., Any]](function: F) -> F:
 @styled
 def rendered(figure: Figure, kind: str) -> bytes:
     figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150)
-    figure.set_layout_engine("none")  # the layout is settled, and is most of the cost of drawing again
+    figure.set_layout_engine(None)  # the layout is settled, and is most of the cost of drawing again
     return buffer.getvalue()
 
 
@@ -109,6 +111,17 @@ def legend_below(figure: Figure, panel: Any) -> Figure:
     figure.set_figheight(height + added)
     inner = engine.get()["rect"][3] * height
     engine.set(rect=(0, added / (height + added), 1, inner / (height + added)))
+    return figure
+
+
+def with_fixed_margins(figure: Figure, panel: Any) -> Figure:
+    """For a `single` figure with short numbers on both axes. Working out its margins is most of the cost of drawing."""
+    engine: Any = figure.get_layout_engine()
+    (_, bottom, _, tall), height = engine.get()["rect"], figure.get_figheight()
+    left = (0.72 + LINE_INCHES * panel.get_ylabel().count("\n")) / COLUMN_INCHES
+    below = (0.48 + LINE_INCHES * panel.get_xlabel().count("\n")) / height
+    figure.set_layout_engine(None)
+    panel.set_position((left, bottom + below, 0.96 - left, tall - below - 0.06 / height))
     return figure
 
 

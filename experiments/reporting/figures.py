@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from .drawing import COLOURS, GREY, legend_below, look, shortened, single, styled
+from .drawing import COLOURS, GREY, legend_below, look, shortened, single, styled, with_fixed_margins
 
 MOST_TICKS = 8
 MOST_NUMBERED_CLASSES = 8
@@ -57,7 +57,7 @@ def lines_figure(rows: pd.DataFrame, names: Sequence[str], title: str, note: str
     low, high = min(low, high - 0.2 * up.is_share), max(high, low + 0.2 * up.is_share)  # no mountains of molehills
     panel.set_ylim((max(low, -0.03), min(high, 1.03)) if up.is_share else (0, high))
     panel.set(xlabel=textwrap.fill(across.label, 44), ylabel=textwrap.fill(up.label, 28))
-    return legend_below(figure, panel)
+    return with_fixed_margins(legend_below(figure, panel), panel) if is_number else legend_below(figure, panel)
 
 
 @styled
@@ -81,7 +81,7 @@ def roc_figure(histograms: Mapping[str, Any], names: Sequence[str], title: str, 
         above = np.cumsum(np.pad(counts[:, ::-1], ((0, 0), (1, 0))), axis=1)
         panel.plot(*above / np.maximum(above[:, -1:], 1e-300), markevery=0.15, **look(name, names))
     panel.set(xlabel="false-positive rate", ylabel="detection rate", xlim=(-0.01, 1), ylim=(0, 1.01))
-    return legend_below(figure, panel)
+    return with_fixed_margins(legend_below(figure, panel), panel)
 
 
 @styled
