@@ -43,17 +43,17 @@ def check(
 
     prepared = Preparation(experiment, plugins)
     source, expected = prepared.source, forecast(prepared)
-    cores = min(expected.trainings_at_once(cores), expected.trainings)
+    trainers = min(expected.trainings_at_once(cores), expected.trainings)
     others = [plan for plans in prepared.others.values() for plan in plans.values()]
     without = f", without the work of {', '.join(expected.unknown)}" if expected.unknown else ""
     about = "at least" if without else "about"
-    facts = _describe(source, core_count(None), others) if isinstance(source, Plan) else {"dataset": str(source.folder)}
+    facts = _describe(source, cores, others) if isinstance(source, Plan) else {"dataset": str(source.folder)}
     return facts | {
         "task": experiment.task,
         "detectors": ", ".join(experiment.labels),
         "split": ", ".join((*prepared.splits, *prepared.others)),
         "trainings": f"{expected.trainings:,}",
-        "time to train and score": f"{about} {in_words(expected.seconds_on(cores))} on {cores} cores{without}",
+        "time to train and score": f"{about} {in_words(expected.seconds_on(trainers))} on {trainers} cores{without}",
         "memory to train": f"{about} {gigabytes(expected.process_bytes)} a process",
     }
 

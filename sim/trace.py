@@ -1,5 +1,6 @@
 """Following a run's packets: the paths that data takes, and where it is lost."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Trace:
         entries = pd.DataFrame({name: own[name].astype(int) for name in ("node", "peer", "action")})
         return entries.assign(time=own["time"] / SECOND, packet=own["sequence"])
 
-    @property
+    @cached_property
     def packets(self) -> pd.DataFrame:
         """The flows' packets: `time` of creation, `packet`, and whether it `arrived`."""
         created = self._entries(DATA, CREATED).loc[:, ["time", "packet"]]

@@ -198,10 +198,10 @@ class Problem:
         spans = map(self.span_of, sorted(set(runs)))
         return np.concatenate([np.zeros(0, np.intp), *(np.r_[span] for span in spans)])
 
-    def batches(self, families: Iterable[Sequence[int]] | None = None) -> Iterator[set[int]]:
-        """Run keys, a few at a time. Each family lies whole in some batch. By default each run is one."""
+    def batches(self, families: Iterable[Sequence[int]]) -> Iterator[set[int]]:
+        """Run keys, a few at a time. Each family lies whole in some batch."""
         batch, size = set[int](), 0
-        for family in ([run] for run in range(len(self.run_names))) if families is None else families:
+        for family in families:
             sizes = {run: (span := self.span_of(run)).stop - span.start for run in family}
             if batch and size + sum(sizes[run] for run in sizes.keys() - batch) > ROWS_AT_ONCE:
                 yield batch

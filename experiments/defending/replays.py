@@ -1,7 +1,6 @@
 """Flying a few of the runs of `defend` again, for its page."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from ...detectors.online import WITHOUT_BUDGET
 from ...sim import Simulation
 from ...sim.trace import Trace
 from ...topologies import RunSpec
-from ..reporting.replay import Verdicts, replay_of, replayed_seconds, run_data, run_label, within_budget
+from ..reporting.replay import Verdicts, as_replayed, replay_of, run_data, run_label, within_budget
 from .flights import defend_flight
 from .lies import flown, lies_in, twin_of
 from .policy import Policy
@@ -51,7 +50,7 @@ class _Explaining(Online):
 
 
 def _both_ways(spec: RunSpec, model: Model, policy: Policy, note: str) -> list[dict[str, Any]]:
-    short = replace(spec, scenario=spec.scenario.model_copy(update={"duration": replayed_seconds(spec)}))
+    short = as_replayed(spec)
     with Simulation.of_run(short, "simpy") as attacked:
         undefended = Trace(attacked)
         attacked.run()

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +33,12 @@ class Verdicts(NamedTuple):
     """The same, with no reason of their own."""
 
 
-def replayed_seconds(spec: RunSpec) -> float:
+def as_replayed(spec: RunSpec) -> RunSpec:
     """A long flight of a large swarm is cut short, but not before its attack has shown."""
     scenario = spec.scenario
     seconds = max(MOST_NODE_SECONDS / scenario.nodes, (spec.attack.start if spec.attack else 0) + AFTER_START_S)
-    return min(scenario.duration, math.ceil(seconds / scenario.window) * scenario.window)
+    duration = min(scenario.duration, math.ceil(seconds / scenario.window) * scenario.window)
+    return replace(spec, scenario=scenario.model_copy(update={"duration": duration}))
 
 
 def within_budget[Item](items: Iterable[tuple[Item, Scenario]]) -> list[Item]:

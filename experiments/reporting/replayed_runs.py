@@ -1,7 +1,6 @@
 """Choosing some of an experiment's runs, flying them again with a trace, and asking its best detector about them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -18,7 +17,7 @@ from ...topologies import RunSpec
 from ..pipeline.fits import catalogue_of
 from ..pipeline.validation import predict
 from .page import Part
-from .replay import Verdicts, replay_of, replayed_seconds, run_data, run_label, within_budget
+from .replay import Verdicts, as_replayed, replay_of, run_data, run_label, within_budget
 from .results import Results
 
 
@@ -97,7 +96,7 @@ def _flown_again(results: Results, run: Any, models: _Models) -> dict[str, Any]:
         attack = attack.spelt_out(attack_classes(results.plugins))
     swept = {key: run[key] for key in dataset.scenario.sweep}
     spec = RunSpec(scenario, run["topology"], attack, run["attacker_ratio"], swept, results.plugins)
-    short = replace(spec, scenario=scenario.model_copy(update={"duration": replayed_seconds(spec)}))
+    short = as_replayed(spec)
     with Simulation.of_run(short, "simpy") as simulation:
         trace = Trace(simulation)
         simulation.run()
