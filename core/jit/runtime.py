@@ -18,13 +18,14 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
 
 from .cache import cache_folder, code_digest
+from .rows import Rows, item_type
 
 Record = Any
 """One row of a table, with its fields as attributes."""
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
-_OWN_SOURCE = Path(__file__).read_bytes()
+_OWN_SOURCE = Path(__file__).read_bytes() + Path(__file__).with_name("rows.py").read_bytes()
 _WORDS = 3  # per table: its address and up to two dimensions
 
 if platform.machine() in ("x86_64", "AMD64"):
@@ -126,8 +127,8 @@ class _TablesType(types.Type):
     def __init__(self, tables: type[Tables]) -> None:
         self.fields = {}
         for name, declared in tables.layout.items():
-            item = numba.from_dtype(declared.dtype)
-            self.fields[name] = types.Array(item, declared.ndim, "C") if declared.ndim else item
+            item = item_type(declared.dtype)
+            self.fields[name] = Rows(item, declared.ndim) if declared.ndim else item
         super().__init__(f"{tables.__module__}.{tables.__name__}")
 
 
@@ -155,6 +156,8 @@ def _load_table(context: Any, builder: Any, tables: _TablesType, pointer: Any, n
     kind, first = tables.fields[name], list(tables.fields).index(name) * _WORDS
     directory = builder.bitcast(pointer, cgutils.intp_t.as_pointer())
     address, *shape = (builder.load(cgutils.gep(builder, directory, first + word)) for word in range(_WORDS))
+    for word in (address, *shape):  # only Python moves a table
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
     if isinstance(kind, types.Record):
         return builder.inttoptr(address, context.get_value_type(kind))
     array = context.make_array(kind)(context, builder)
