@@ -47,7 +47,7 @@ def advance(net: Net, until: int, verdict: int) -> int:
     return NEEDS_ROOM
 
 
-@compiled
+@inlined
 def dispatch(net: Net, kind: int, node: int, subject: int) -> None:
     if kind == on.ACCESS:
         access_medium(net, node)

@@ -56,7 +56,7 @@ class SimpyNetwork(Network):
     def __init__(self, scenario: Scenario, topology: Topology, rng: np.random.Generator) -> None:
         flights = topology.flights
         size = self.size = flights.shape[1]
-        shapes: dict[str, Any] = dict.fromkeys(("legs", "radios", "routers", "in_range"), size)
+        shapes: dict[str, Any] = dict.fromkeys(("legs", "radios", "routers", "metres", "in_range"), size)
         by_pair = ("nearby", "audiences", "routes", "neighbours", "ignored_until", "retry_at", "tunnels")
         shapes |= dict.fromkeys(by_pair, (size, size))
         net = self._net = Net(packets=1, cells=1, floods=64, flood_seen=(64, size), **shapes)

@@ -20,8 +20,9 @@ def schedule(net: Net, time: int, kind: int, node: int, subject: int) -> None:
     net.status.events += 1
     key = (min(time, LAST_TIME) << KIND_BITS | kind) << NODE_BITS | node
     while position > 0 and heap[(position - 1) >> 2].key > key:
-        heap[position] = heap[(position - 1) >> 2]
-        position = (position - 1) >> 2
+        parent = (position - 1) >> 2
+        heap[position].key, heap[position].subject = heap[parent].key, heap[parent].subject
+        position = parent
     heap[position].key, heap[position].subject = key, subject
 
 
@@ -45,9 +46,10 @@ def take_first(net: Net) -> tuple[int, int, int]:
         a, b, c, d = heap[child].key, heap[child + 1].key, heap[child + 2].key, heap[child + 3].key
         left, right = child + (b < a), child + 2 + (d < c)
         child = left + (right - left) * (min(c, d) < min(a, b))
-        if min(a, b, c, d) >= key:
+        least = min(min(a, b), min(c, d))
+        if least >= key:
             break
-        heap[position] = heap[child]
+        heap[position].key, heap[position].subject = least, heap[child].subject
         position = child
     if last:
         heap[position].key, heap[position].subject = key, subject

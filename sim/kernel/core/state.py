@@ -78,6 +78,7 @@ class Net(Tables):
     is_down = table(np.bool_, 2)  # by second and node
     legs = table(LEG)
     nearby = table(np.int16, 2)  # who may come within range during this second
+    metres = table(np.float64)  # scratch: how far those are
     in_range = table(RECEPTION)  # scratch: who hears the frame being sent
     audiences = table(RECEPTION, 2)  # who is decoding each sender's frame
     radios = table(RADIO)

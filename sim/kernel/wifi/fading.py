@@ -75,7 +75,7 @@ def radiate_with_fading(net: Net, sender: int, duration: int) -> None:
         node = net.nearby[sender, position]
         squared = squared_distance(net, sender, node)
         listener, power = net.in_range[found], net.powers[step_of(squared)] * net.fades[frame.fade + node]
-        listener.node, listener.delay, listener.power = node, delay_over(squared), power
+        listener.node, listener.delay, listener.power = node, delay_over(math.sqrt(squared)), power
         found += (power >= 1) | ((others > 0) & (power >= WEAKEST))
     for row in range(found):
         listener, lane = net.in_range[row], row % LANES

@@ -7,7 +7,7 @@ from ..core.packets import log
 from ..core.pools import draw, free_packet
 from ..core.state import MILLISECOND, NONE, Net
 from .fading import radiate_with_fading, settle_interference
-from .radio import PREAMBLE, SIFS, airtime, count_down, decodes, plan_access, radiate_on_disc
+from .radio import PREAMBLE, SIFS, airtime, count_down, countdown_start, decodes, plan_access, radiate_on_disc
 from .tunnels import send_through_tunnels
 
 HEADER_BYTES = 64  # UDP, IP, LLC, MAC and checksum
@@ -44,7 +44,9 @@ def enqueue(net: Net, node: int, receiver: int, packet: int) -> None:
     radio.queued += 1
     if radio.contending or radio.exchanging:
         return
-    count_down(net, radio, now)
+    spent = count_down(net, radio, now)
+    if spent:
+        radio.backoff_from = countdown_start(net, radio) + spent * net.phy.slot
     if not radio.slots:
         if radio.busy_from <= now < radio.busy_until:
             draw_backoff(net, radio)

@@ -31,12 +31,11 @@ def countdown_start(net: Net, radio: Record) -> int:
 
 
 @inlined
-def count_down(net: Net, radio: Record, until: int) -> None:
-    """Spend the backoff slots that the medium has been idle for. No event marks a slot."""
-    start = countdown_start(net, radio)
-    spent = min(radio.slots, int((max(until - start, 0) + 0.5) * net.phy.slots_per_ns))
+def count_down(net: Net, radio: Record, until: int) -> int:
+    """Spend the backoff slots that the medium has been idle for, and return how many. No event marks a slot."""
+    spent = min(radio.slots, int((max(until - countdown_start(net, radio), 0) + 0.5) * net.phy.slots_per_ns))
     radio.slots -= spent
-    radio.backoff_from = start + spent * net.phy.slot if spent else radio.backoff_from
+    return spent
 
 
 @compiled
@@ -48,7 +47,7 @@ def plan_access(net: Net, radio: Record) -> None:
 def sense_busy(net: Net, radio: Record, start: int, end: int) -> None:
     # A radio whose turn comes before it can sense the signal sends regardless: that is a collision.
     planned = radio.access_at
-    count_down(net, radio, start)
+    count_down(net, radio, start)  # what is left begins anew after `end`
     radio.busy_from = start if radio.busy_until < start else radio.busy_from
     radio.busy_until = max(radio.busy_until, end)
     plan_access(net, radio)
@@ -64,19 +63,20 @@ def sense_signal(net: Net, radio: Record, start: int, end: int) -> None:
 
 
 @inlined
-def delay_over(squared_metres: float) -> int:
-    return int(math.sqrt(squared_metres) * (1 / METRES_PER_NANOSECOND))
+def delay_over(metres: float) -> int:
+    return int(metres * (1 / METRES_PER_NANOSECOND))
 
 
 @inlined
 def find_in_range(net: Net, sender: int) -> int:
     """Fill `in_range`, and return how many rows count."""
-    found = 0
-    for position in range(net.legs[sender].nearby):
-        node = net.nearby[sender, position]
-        squared = squared_distance(net, sender, node)
-        net.in_range[found].node, net.in_range[found].delay = node, delay_over(squared)
-        found += math.sqrt(squared) <= net.phy.range
+    found, nearby = 0, net.legs[sender].nearby
+    for position in range(nearby):  # apart, so that no row waits for the square root before it
+        net.metres[position] = math.sqrt(squared_distance(net, sender, net.nearby[sender, position]))
+    for position in range(nearby):
+        listener, metres = net.in_range[found], net.metres[position]
+        listener.node, listener.delay = net.nearby[sender, position], delay_over(metres)
+        found += metres <= net.phy.range
     return found
 
 
