@@ -20,14 +20,13 @@ EVENTS_PER_CHECK = 10_000
 class Clock(simpy.Environment):
     """Brings the network up to each SimPy event. At equal times the network's events come first."""
 
-    def __init__(self, network: Network, judge: Callable[[int, Packet], int], packets_per_second: float) -> None:
+    def __init__(self, network: Network, judge: Callable[[int, Packet], int]) -> None:
         """`judge` returns a node's verdict on a packet."""
         super().__init__()
         self._network, self._judge = network, judge
         self._reached = 0
         network.hook = self._hook
         self._attacks: dict[int, str] = {}
-        self._traffic_events = 2 * packets_per_second
         self._backlog, self._checked_at = 0.0, 0.0
         self._eid = self._event_ids(0)  # pyright: ignore[reportAttributeAccessIssue]
 
@@ -44,7 +43,7 @@ class Clock(simpy.Environment):
         return itertools.chain.from_iterable(map(self._check_pace, itertools.count(first, EVENTS_PER_CHECK)))
 
     def _check_pace(self, first: int) -> range:
-        allowed = self._traffic_events + EVENTS_PER_ATTACKER * len(self._attacks)
+        allowed = EVENTS_PER_ATTACKER * len(self._attacks)
         self._backlog = max(0, self._backlog - allowed * (self.now - self._checked_at))
         self._backlog += EVENTS_PER_CHECK if self._attacks else 0
         self._checked_at = self.now

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..attacks import Route
 from ..attacks.packets import Packet
 from ..collectors.measuring.observations import VALID
+from ..core.jit.runtime import record_type
 
 Hook = Callable[[int, int, Packet], tuple[int, int]]
 """Takes the time, a node, and what has arrived there. Returns the verdict, and the time at which the current
@@ -21,6 +22,8 @@ JAM_BYTES = 1500
 JAM_GAP = 1_000
 """Between two frames of noise: too short for anybody else to begin."""
 TRANSMIT_DBM = 16.0206  # ns-3's default
+DEPARTURE = record_type(time="i8", id="i8", payload="i8", source="i8", destination="i8", traffic_class="i8")
+"""A packet that a flow hands to its source."""
 
 
 class Network(ABC):
@@ -41,6 +44,16 @@ class Network(ABC):
     @abstractmethod
     def set_hooks(self, node: int, kinds: int) -> None:
         """Choose which of a node's arrivals go to `hook`, with a bit for each of DATA, RREQ, RREP and RERR."""
+
+    @abstractmethod
+    def set_departures(self, departures: NDArray[Any]) -> None:
+        """Have `advance` do `send_data` for each `DEPARTURE`, after the other events of its time. They are in order of
+        time, and the earlier ones have all left."""
+
+    @property
+    @abstractmethod
+    def waiting(self) -> NDArray[Any]:
+        """Those that have not left."""
 
     @abstractmethod
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None: ...

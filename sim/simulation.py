@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +20,7 @@ from ..collectors.measuring.observations import MADE_UP, nanoseconds
 from ..collectors.measuring.recorder import Recorder
 from ..collectors.measuring.reports import Reports, joined
 from ..core import InputError, Plugin, PluginsLike
-from ..topologies import AttackSpec, Flow, Plan, RunSpec, Scenario, Topology, build_topology, load_scenario
+from ..topologies import AttackSpec, Plan, RunSpec, Scenario, Topology, build_topology, load_scenario
 from ..topologies.scenario.schema import ScenarioLike
 from ..topologies.topology import Draw, random_stream
 from .agent import ACTIONS, Agent, Coalition, Deed, Process
@@ -29,6 +28,7 @@ from .clock import Clock
 from .kernel.network import SimpyNetwork
 from .network import Network
 from .ns3 import Ns3Network
+from .timetable import Timetable
 
 NETWORKS = {"ns3": Ns3Network, "simpy": SimpyNetwork}
 
@@ -70,10 +70,9 @@ class Simulation:
         rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
         self.network: Network = NETWORKS[engine](scenario, topology, rng)
         on_duty: dict[int, Agent] = {}
-        packet_rate = sum(scenario.traffic_classes[flow.traffic_class].packets_per_second for flow in topology.flows)
-        self.env = Clock(self.network, lambda node, packet: on_duty[node].judge(packet), packet_rate)
+        self.env = Clock(self.network, lambda node, packet: on_duty[node].judge(packet))
         self.packet_classes: list[int] = []
-        """The traffic class of each data packet so far. A packet's id is its position, counted from 1."""
+        """The traffic class of each data packet so far, or due soon. A packet's id is its position, counted from 1."""
         self._coalition = Coalition(
             self.network, self.env, topology, scenario.aodv.net_diameter, self.packet_classes, on_duty
         )
@@ -85,7 +84,9 @@ class Simulation:
         self._measures_radios = bool(collectors)
         if collectors:
             self.network.measure_radios()
-        self._own = [self._send(flow, number) for number, flow in enumerate(topology.flows)]
+        for flow in topology.flows:
+            self._check_nodes(flow.source, flow.destination)
+        self._own = [self._send(Timetable(scenario, topology))] if topology.flows else []
         self._own += [self._collect()] if collect else []
         processes = [self.env.process(generator) for generator in self._own]
         self._collecting = processes[-1:] if collect else []
@@ -132,6 +133,8 @@ class Simulation:
         """End it. What it has reported can still be read."""
         if not vars(self.network):
             return
+        for packet_id in self.network.waiting["id"].tolist():
+            self.packet_classes[packet_id - 1] = MADE_UP  # no flow will create it now
         self.network.close()
         self._watcher = None
         # Break the cycles, so that a run's tables go now and not at the next full garbage collection.
@@ -165,7 +168,8 @@ class Simulation:
 
     @property
     def packets_sent(self) -> int:
-        return len(self.packet_classes) - self.packet_classes.count(MADE_UP)
+        waiting = len(self.network.waiting) if vars(self.network) else 0
+        return len(self.packet_classes) - self.packet_classes.count(MADE_UP) - waiting
 
     def run(self) -> Self:
         """Fly to the end of the scenario's duration."""
@@ -240,27 +244,14 @@ class Simulation:
         if min(nodes) < 0 or max(nodes) >= self.network.size or len(set(nodes)) < len(nodes):
             raise ValueError(f"expected different nodes from 0 to {self.network.size - 1}, not {nodes}")
 
-    def _send(self, flow: Flow, number: int) -> Process:
-        source, destination, start, traffic_class = flow
-        self._check_nodes(source, destination)
-        traffic, timeout, send = self.scenario.traffic_classes[traffic_class], self.env.timeout, self.network.send_data
-        size, classes, is_down = traffic.packet_size, self.packet_classes, self.topology.is_down[:, source].tolist()
-        never_fails = not any(is_down)
-        interval, rng = (
-            1 / traffic.packets_per_second,
-            random_stream(self.scenario, self.topology.number, Draw.PAUSES, number),
-        )
-        yield timeout(start)
-        resumes = 0.0  # in intervals. The packet clock ticks on through pauses, so short bursts are not rounded up.
-        while True:
-            pauses = resumes + rng.exponential(traffic.on_for) / interval if traffic.off_for else sys.maxsize
-            for _ in range(math.ceil(resumes), math.ceil(pauses)):
-                if never_fails or not is_down[int(self.env.now)]:
-                    classes.append(traffic_class)
-                    send(source, destination, len(classes), size)
-                yield timeout(interval)
-            resumes = pauses + rng.exponential(traffic.off_for) / interval
-            yield timeout((math.ceil(resumes) - math.ceil(pauses)) * interval)
+    def _send(self, timetable: Timetable) -> Process:
+        end = 0.0
+        while end < self.scenario.duration:
+            end = min(end + timetable.seconds_at_once, self.scenario.duration)
+            departures = timetable.take(end, len(self.packet_classes) + 1)
+            self.packet_classes += departures["traffic_class"].tolist()
+            self.network.set_departures(departures)
+            yield self.env.timeout(end - self.env.now)
 
     def _collect(self) -> Process:
         ends = set(self.recorder.window_ends)

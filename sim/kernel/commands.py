@@ -1,14 +1,14 @@
 """What Python may start inside the kernel. Each returns whether the pools must grow before the next call."""
 
-from ...collectors.measuring.observations import ABSENT, CREATED, DATA, HELLO, NOBODY, RREQ, SEARCHING, VALID
+from ...collectors.measuring.observations import ABSENT, DATA, HELLO, NOBODY, RREQ, SEARCHING, VALID
 from ...core.jit.runtime import compiled
 from ..network import INSTEAD
 from .aodv.discovery import new_request
 from .aodv.errors import new_error, report_broken_link
 from .aodv.route_table import delete, look_up, note_previous_hop
-from .aodv.sending import send
+from .aodv.sending import create_data, send
 from .core.events import HELLO_TIMER, JAM, MOVE, schedule
-from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, log, new_packet, new_reply
+from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, new_packet, new_reply
 from .core.pools import draw, find_flood, free_packet, mark_seen
 from .core.state import MILLISECOND, Net
 from .wifi.mac import ACK_BYTES, enqueue
@@ -25,10 +25,7 @@ def start(net: Net) -> bool:
 
 
 def send_data(net: Net, node: int, destination: int, packet_id: int, size: int) -> bool:
-    packet = new_packet(net, DATA, node, destination, DEFAULT_TTL, size)
-    net.packets[packet].sequence = packet_id
-    log(net, CREATED, node, NOBODY, packet)
-    send(net, node, packet)
+    create_data(net, node, destination, packet_id, size)
     return net.status.short_of_room
 
 

@@ -11,7 +11,7 @@ from .aodv.forwarding import receive
 from .aodv.neighbours import hello_timer, lose_link, neighbour_timer
 from .aodv.reboot import reboot_as_due
 from .aodv.route_table import look_up
-from .aodv.sending import send
+from .aodv.sending import create_data, send
 from .core import events as on
 from .core.events import first_time, schedule, take_first
 from .core.flight import begin_legs
@@ -35,10 +35,16 @@ def advance(net: Net, until: int, verdict: int) -> int:
     if status.hooked_packet:
         apply_verdict(net, verdict)
     while not status.short_of_room:
-        if first_time(net) > until:
+        departure = net.departures[status.departed]
+        due = min(first_time(net), departure.time)
+        if due > until:
             status.now = max(status.now, until)
             return DONE
-        status.now = first_time(net)
+        status.now = due
+        if due < first_time(net):
+            status.departed += 1
+            create_data(net, departure.source, departure.destination, departure.id, departure.payload)
+            continue
         kind, node, subject = take_first(net)
         if kind == on.HOOK:
             status.hooked_node, status.hooked_packet, status.hooked_kind = node, subject, net.packets[subject].kind

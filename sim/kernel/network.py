@@ -9,7 +9,7 @@ from ...attacks.packets import HeardData, Packet, RouteError, RouteReply, RouteR
 from ...collectors.measuring.observations import DATA, NOBODY, RADIO_STATE, RERR, RREP, RREQ, SECOND, nanoseconds
 from ...core.jit.runtime import bind
 from ...topologies import Radio, Scenario, Topology
-from ..network import Network
+from ..network import DEPARTURE, Network
 from . import commands, loop
 from .core.events import VACANT
 from .core.pools import CELL_RESERVE
@@ -73,6 +73,7 @@ class SimpyNetwork(Network):
         # Reading a NumPy record's field costs more than a whole hook, so hooks read plain words.
         self._status = memoryview(net.status.base.reshape(1).view(np.int64))
         self._rng = rng
+        self.set_departures(np.zeros(0, DEPARTURE))
         self._advance = bind(loop.advance, net)
         self._send_data = bind(commands.send_data, net)
         self._send_request = bind(commands.send_request, net)
@@ -108,6 +109,15 @@ class SimpyNetwork(Network):
 
     def set_hooks(self, node: int, kinds: int) -> None:
         self._net.routers[node].hooks = kinds
+
+    def set_departures(self, departures: NDArray[Any]) -> None:
+        self._net.departures, self._net.status.departed = departures, 0
+        self._net.grow("departures", 1)
+        self._net.departures["time"][-1] = VACANT
+
+    @property
+    def waiting(self) -> NDArray[Any]:
+        return self._net.departures[self._net.status.departed : -1]
 
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
         if self._send_data(node, destination, packet_id, size):

@@ -14,7 +14,7 @@ from ...collectors.measuring.observations import LOG_ENTRY, RADIO_STATE, ROUTE
 from ...core import InputError
 from ...topologies import Aodv, Scenario, Topology
 from ...topologies.scenario.radio import DETECTION_DBM
-from ..network import INSTEAD, JAM_BYTES, JAM_GAP, TRANSMIT_DBM, TUNNEL_DELAY, Network
+from ..network import DEPARTURE, INSTEAD, JAM_BYTES, JAM_GAP, TRANSMIT_DBM, TUNNEL_DELAY, Network
 from .loader import load_bridge
 from .wire import decode, encode
 
@@ -41,7 +41,8 @@ class Ns3Network(Network):
         self._flights = np.ascontiguousarray(flights, np.float64).ravel()
         self._routes, self._neighbours = np.zeros((size, size), ROUTE), np.zeros((size, size), np.int64)
         self._aodv, self._hooked = scenario.aodv, b""
-        self._until = 0
+        self._until = self._stop = 0
+        self.set_departures(np.zeros(0, DEPARTURE))
         self._failure: BaseException | None = None
         seed, run = rng.integers(1, 2**31, 2).tolist()
         swarm = self._swarm = bridge().Swarm(size, self._flights, self._is_down.ctypes.data, len(flights), seed, run)
@@ -66,7 +67,19 @@ class Ns3Network(Network):
 
     def advance(self, until: int) -> None:
         self._until = until
-        self._swarm.Advance(until)
+        while len(self._waiting):
+            time, packet_id, size, source, destination, _ = self._waiting.item(0)
+            if time <= self._until:
+                self._run_to(time)
+            if time > self._until:  # a hook may have brought that forward
+                break
+            self.send_data(source, destination, packet_id, size)
+            self._waiting = self._waiting[1:]
+        self._run_to(self._until)
+
+    def _run_to(self, stop: int) -> None:
+        self._stop = stop
+        self._swarm.Advance(stop)
         if self._failure:
             raise self._failure
 
@@ -78,13 +91,21 @@ class Ns3Network(Network):
                 verdict, until = self.hook(now, node, decode(kind, sender, source, target, ttl, self._hooked))
         except BaseException as error:  # it must not unwind through ns-3; `advance` raises it
             self._failure = error
-        if until < self._until:
-            self._until = until
+        self._until = min(self._until, until)
+        if until < self._stop:
+            self._stop = until
             self._swarm.StopAt(until)
         return int(verdict)
 
     def set_hooks(self, node: int, kinds: int) -> None:
         self._swarm.SetHooks(node, kinds)
+
+    def set_departures(self, departures: NDArray[Any]) -> None:
+        self._waiting = departures
+
+    @property
+    def waiting(self) -> NDArray[Any]:
+        return self._waiting
 
     def send_data(self, node: int, destination: int, packet_id: int, size: int) -> None:
         self._swarm.SendData(node, destination, packet_id, size)

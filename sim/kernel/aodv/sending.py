@@ -1,9 +1,9 @@
 """Sending a node's own packets, the buffer for those that lack a route, and the rate limits."""
 
-from ....collectors.measuring.observations import NOBODY, SECOND, VALID
+from ....collectors.measuring.observations import CREATED, DATA, NOBODY, SECOND, VALID
 from ....core.jit.runtime import Record, compiled
 from ..core.events import HOLD, SEND, schedule
-from ..core.packets import discard
+from ..core.packets import DEFAULT_TTL, discard, log, new_packet
 from ..core.pools import jitter
 from ..core.state import NONE, Net
 from ..wifi.mac import enqueue
@@ -24,6 +24,14 @@ def send(net: Net, node: int, packet: int) -> None:
         enqueue(net, node, route.next_hop, packet)
     else:
         schedule(net, net.status.now, HOLD, node, packet)
+
+
+@compiled
+def create_data(net: Net, node: int, destination: int, packet_id: int, size: int) -> None:
+    packet = new_packet(net, DATA, node, destination, DEFAULT_TTL, size)
+    net.packets[packet].sequence = packet_id
+    log(net, CREATED, node, NOBODY, packet)
+    send(net, node, packet)
 
 
 @compiled

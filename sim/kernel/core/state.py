@@ -5,6 +5,7 @@ import numpy as np
 from ....collectors.measuring.observations import LOG_ENTRY, ROUTE
 from ....core.jit.runtime import Tables, record_type, table
 from ....topologies import Aodv
+from ...network import DEPARTURE
 
 MICROSECOND = 1_000
 MILLISECOND = 1_000_000
@@ -18,7 +19,7 @@ def _integers(*names: str) -> dict[str, str]:
 
 STATUS = record_type(
     **_integers("now", "events", "logged", "drawn", "next_flood", "hooked_packet", "hooked_node", "hooked_kind"),
-    **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start", "frames"),
+    **_integers("free_packet", "free_packets", "free_cell", "free_cells", "leg_start", "frames", "departed"),
     reserve="i8",  # how many rows of each pool one event may need
     short_of_room="?",
 )
@@ -73,6 +74,7 @@ class Net(Tables):
     aodv = table(record_type(**_integers(*Aodv.model_fields)), 0)
     hazards = table(np.float64)  # loss per nanosecond of overlap, by number of interferers
     argument = table(np.int64)  # a list that Python passes to a command
+    departures = table(DEPARTURE)  # the last one never leaves
 
     flights = table(np.float64, 2)  # by second, then x, y, z of each node
     is_down = table(np.bool_, 2)  # by second and node
