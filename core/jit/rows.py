@@ -86,7 +86,7 @@ def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Where the indexed item lies, or None if the index picks more than one."""
     (kind, index_type, *_), (rows, index, *_) = signature.args, arguments
     is_tuple = isinstance(index_type, types.BaseTuple)
-    index_types = list(index_type) if is_tuple else [index_type]
+    index_types: Any = index_type if is_tuple else [index_type]
     if len(index_types) != kind.ndim or not all(isinstance(own, types.Integer) for own in index_types):
         return None
     given = cgutils.unpack_tuple(builder, index) if is_tuple else [index]
