@@ -14,6 +14,8 @@ from numba.core.datamodel.models import RecordModel
 from numba.extending import lower_builtin, lower_getattr_generic, lower_setattr_generic, models, register_model
 from numba.np.arrayobj import setitem_array
 
+from .lanes import LANES_DTYPE, LANES_TYPE
+
 
 class Row(types.Record):
     """A record whose fields overlap nothing else."""
@@ -41,6 +43,8 @@ register_model(Rows)(models.ArrayModel)
 
 
 def item_type(dtype: np.dtype[Any]) -> types.Type:
+    if dtype == LANES_DTYPE:
+        return LANES_TYPE
     return Row(dtype) if dtype.names else numba.from_dtype(dtype)
 
 
@@ -59,14 +63,14 @@ def _field(context: Any, builder: Any, kind: Row, row: Any, name: str) -> Any:
 
 def _load(context: Any, builder: Any, kind: types.Type, pointer: Any, name: str) -> Any:
     since = len(builder.block.instructions)
-    value = context.unpack_value(builder, kind, pointer)
+    value = context.unpack_value(builder, kind, pointer, align=1)
     _mark(builder, since, name)
     return value
 
 
 def _store(context: Any, builder: Any, kind: types.Type, pointer: Any, value: Any, name: str) -> None:
     since = len(builder.block.instructions)
-    context.pack_value(builder, kind, value, pointer)
+    context.pack_value(builder, kind, value, pointer, align=1)
     _mark(builder, since, name)
 
 

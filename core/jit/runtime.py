@@ -25,7 +25,7 @@ Record = Any
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
-_OWN_SOURCE = Path(__file__).read_bytes() + Path(__file__).with_name("rows.py").read_bytes()
+_OWN_SOURCE = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
 _WORDS = 3  # per table: its address and up to two dimensions
 
 if platform.machine() in ("x86_64", "AMD64"):
@@ -41,15 +41,17 @@ def record_type(**fields: str) -> np.dtype[Any]:
 class _Table:
     def __init__(self, dtype: Any, ndim: int) -> None:
         self.dtype, self.ndim = np.dtype(dtype), ndim
+        self._item = (self.dtype.base, ndim + self.dtype.ndim, self.dtype.shape)
 
     def __set_name__(self, owner: type[Tables], name: str) -> None:
         self.name, self.position = name, len(owner.layout)
         owner.layout = {**owner.layout, name: self}
 
     def __set__(self, tables: Tables, array: Any) -> None:
-        if array.dtype != self.dtype or array.ndim != self.ndim or not array.flags.c_contiguous:
+        shape, item = array.shape[: self.ndim], (array.dtype, array.ndim, array.shape[self.ndim :])
+        if item != self._item or not array.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous {self.ndim}-dimensional array of {self.dtype}")
-        tables.directory[self.position, : 1 + self.ndim] = (array.ctypes.data, *array.shape)
+        tables.directory[self.position, : 1 + self.ndim] = (array.ctypes.data, *shape)
         vars(tables)[self.name] = array if self.ndim else array[()]
 
 
@@ -86,12 +88,6 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """`compiled`, and copied into its callers: for short functions that every reception passes through."""
     return _njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-
-
-def vectorised[F: Callable[..., Any]](function: F) -> F:
-    """`inlined`, and free to add in any order. So its last digits differ between processors."""
-    freedoms = {"reassoc": True, "contract": True}
-    return _njit(function, no_cpython_wrapper=True, forceinline=True, fastmath=freedoms, **_OPTIONS)
 
 
 def bind(function: Callable[..., Any], tables: Tables) -> Callable[..., Any]:

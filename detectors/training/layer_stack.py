@@ -1,5 +1,6 @@
 """Handing a torch model to the compiled training steps, if it is a small stack of layers that they know."""
 
+from itertools import batched
 from typing import Any, Self
 
 import numpy as np
@@ -7,13 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ...core.jit.lanes import LANES, zero_lanes
 from ...core.jit.runtime import bind
 from ..networks.small import ColumnLinear, PooledConvolution, QuickDropout
 from .layer_kernel import DROPOUT, LAYER, LINEAR, POOLED_CONVOLUTION, RELU, Training, take_steps
 
 MOST_WEIGHTS = 5_000
 """With more, torch's matrix products are quicker."""
-NOISE = 2**16
+NOISE = 2**12
 
 
 class LayerStack:
@@ -43,19 +45,28 @@ class LayerStack:
 
         With `moments`, which it updates too, a single state goes on where it was after `steps_before`.
         """
-        t, rows, total = self._tables, batches[0].shape[1], 0.0
-        size, first = rows * self._widest, t.layers[0]
-        t.values, t.slopes = np.zeros((2, len(t.layers) + 1, size), np.float32)
-        t.gradient, t.maps = np.zeros(states.shape[1], np.float32), np.zeros((2, size), np.float32)
-        filters = (first["biases"] - first["weights"]) // first["kernel"] if first["kernel"] else 0
-        t.taps, t.gains = (np.zeros((count, size), np.float32) for count in (first["kernel"] + 1, filters))
+        t, is_one_model, total = self._tables, len(states) == 1, 0.0
+        rows, weights = -(-batches[0].shape[1] // LANES) if is_one_model else batches[0].shape[1], states.shape[1]
+        size, steps = rows * self._widest, np.array(list(map(len, batches)))
+        t.values, t.slopes = zero_lanes(2, len(t.layers) + 1, size)
+        t.state, t.anchor, t.gradient = zero_lanes(3, weights)
+        t.gains, (t.batch_labels, t.batch_weights) = zero_lanes(size), zero_lanes(2, rows)
         # Each dropout reads on from a place of its own, as drawing its numbers would take longer than the step.
-        t.noise = torch.rand(NOISE + size).numpy()
-        starts = torch.randint(NOISE, (len(batches), max(map(len, batches)), len(t.layers))).numpy()
-        for state, own, noise_starts in zip(states, batches, starts, strict=True):
-            t.state, t.anchor, t.batches, t.noise_starts = state, state.copy(), own, noise_starts
-            t.moments = np.zeros((2, len(state)), np.float32) if moments is None else moments
-            total += self._take_steps(steps_before, learning_rate, proximal)
+        t.noise = torch.rand(NOISE + size, LANES).numpy()
+        for clients in map(list, batched(np.argsort(steps, kind="stable"), LANES, strict=False)):
+            plan = np.full((steps[clients].max(), rows, LANES), -1)
+            t.batches, t.moments = plan.reshape(len(plan), -1), zero_lanes(2, weights)
+            if is_one_model:
+                t.batches[:, : batches[0].shape[1]] = batches[0]
+            for lane, client in enumerate(() if is_one_model else clients):
+                plan[: steps[client], :, lane] = batches[client]
+            t.anchor[:] = t.state[:] = states[np.resize(clients, LANES)].T
+            t.moments[:] = 0 if moments is None else moments[..., None]
+            t.noise_starts = torch.randint(NOISE, (len(plan), len(t.layers))).numpy()
+            total += self._take_steps(steps_before, learning_rate, proximal, is_one_model)
+            states[clients] = t.state[:, : len(clients)].T
+        if moments is not None:
+            moments[:] = t.moments[..., 0]
         return total
 
 

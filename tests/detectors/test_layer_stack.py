@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from fanetlab.detectors.federated.batched import shuffled_batches
 from fanetlab.detectors.networks.small import Cnn, Dnn
 from fanetlab.detectors.networks.torch_runtime import flat_state
 from fanetlab.detectors.training.epochs import Examples, Schedule, train_epochs
@@ -62,3 +63,17 @@ def test_models_that_it_would_train_wrongly_are_left_to_torch():
     for layers in ([shared, shared], [frozen], [hooked], [nn.Tanh(), shared], [nn.Dropout(), shared]):
         assert LayerStack.of(nn.Sequential(*layers), *examples(5, 4, 2)) is None
     assert LayerStack.of(Doubled(shared), *examples(5, 4, 2)) is None
+
+
+@pytest.mark.parametrize("proximal", [0, 0.5])
+def test_many_clients_of_any_length_train_as_each_would_alone(proximal):
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    stack = LayerStack.of(Cnn(12, 3, dropout=0), *examples(200, 12, 3))
+    states = np.stack([flat_state(Cnn(12, 3)) for _ in range(37)])
+    batches = [shuffled_batches(rng.choice(200, rng.integers(1, 30)), 2, 5, rng) for _ in states]
+    alone = states.copy()
+    losses = [stack.train(state[None], [own], 0.01, proximal) for state, own in zip(alone, batches, strict=True)]
+    assert np.abs(alone - states).max(axis=1).min() > 0.005
+    assert stack.train(states, batches, 0.01, proximal) == pytest.approx(sum(losses), rel=1e-5)
+    np.testing.assert_allclose(states, alone, atol=1e-4, rtol=0)
