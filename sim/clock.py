@@ -1,7 +1,8 @@
 """SimPy's clock, with a network kept in step."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from typing import Protocol
 
 import simpy
 from simpy.core import Infinity
@@ -17,13 +18,17 @@ BURST_S = 2
 EVENTS_PER_CHECK = 10_000
 
 
+class Judge(Protocol):
+    def judge(self, packet: Packet) -> int: ...
+
+
 class Clock(simpy.Environment):
     """Brings the network up to each SimPy event. At equal times the network's events come first."""
 
-    def __init__(self, network: Network, judge: Callable[[int, Packet], int]) -> None:
-        """`judge` returns a node's verdict on a packet."""
+    def __init__(self, network: Network, on_duty: Mapping[int, Judge]) -> None:
+        """`on_duty` has, by node, who gives the verdicts on its packets."""
         super().__init__()
-        self._network, self._judge = network, judge
+        self._network, self._on_duty = network, on_duty
         self._reached = 0
         network.hook = self._hook
         self._attacks: dict[int, str] = {}
@@ -64,8 +69,11 @@ class Clock(simpy.Environment):
         super().step()
 
     def _hook(self, now: int, node: int, packet: Packet) -> tuple[int, int]:
+        queue = self._queue  # `peek` would cost more than a short hook
+        due, seconds = queue[0][0], now / SECOND
         # No SimPy event lies before the network's time, so SimPy can simply be there.
-        self._now = min(now / SECOND, self.peek())
-        verdict = self._judge(node, packet)
-        self._reached = round(self.peek() * SECOND)
+        self._now = seconds if seconds < due else due
+        verdict = self._on_duty[node].judge(packet)
+        if queue[0][0] != due:
+            self._reached = round(queue[0][0] * SECOND)
         return verdict, self._reached

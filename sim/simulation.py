@@ -70,7 +70,7 @@ class Simulation:
         rng = random_stream(scenario, topology.number, Draw.NETWORK, scenario.stream)
         self.network: Network = NETWORKS[engine](scenario, topology, rng)
         on_duty: dict[int, Agent] = {}
-        self.env = Clock(self.network, lambda node, packet: on_duty[node].judge(packet))
+        self.env = Clock(self.network, on_duty)
         self.packet_classes: list[int] = []
         """The traffic class of each data packet so far, or due soon. A packet's id is its position, counted from 1."""
         self._coalition = Coalition(

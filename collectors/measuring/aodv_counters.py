@@ -40,6 +40,7 @@ class AodvMeter(Meter):
             self.tally.is_down = swarm.is_down
         self.tally.cursor.delete_period = swarm.delete_period_ns
         self._reduce, self._close_window = bind(reduce, self.tally), bind(close_window, self.tally)
+        self._watches = 0
         self._links: list[bytes] = []
         self.values = self.tally.counts[:-1]
 
@@ -50,9 +51,9 @@ class AodvMeter(Meter):
             tally.routes, tally.neighbours = snapshot.routes, snapshot.neighbours
         if snapshot.packets >= len(tally.deliveries):
             tally.grow("deliveries", snapshot.packets + 1024)
-        if (most := tally.cursor.watches + len(snapshot.log)) >= len(tally.watches):
+        if (most := self._watches + len(snapshot.log)) >= len(tally.watches):
             tally.grow("watches", most + 1024)
-        self._reduce(snapshot.now_ns)
+        self._watches = self._reduce(snapshot.now_ns)
 
     def close_window(self, window: int, snapshot: Snapshot) -> None:
         opened, rows = int(self.tally.cursor.links), self._close_window()

@@ -60,8 +60,8 @@ class Tally(Tables):
     closed_links = table(LINK)
 
 
-def reduce(tally: Tally, now: int) -> None:
-    """Add the log, and the tables as they stand at `now`, to the current window."""
+def reduce(tally: Tally, now: int) -> int:
+    """Add the log, and the tables as they stand at `now`, to the current window. Return how many watches there are."""
     for position in range(len(tally.log)):
         entry = tally.log[position]
         if len(tally.is_down) and tally.is_down[entry.time // SECOND, entry.node]:
@@ -81,6 +81,7 @@ def reduce(tally: Tally, now: int) -> None:
             forget_snapshot(tally, node)
         else:
             compare_snapshot(tally, node, now)
+    return tally.cursor.watches
 
 
 def close_window(tally: Tally) -> int:

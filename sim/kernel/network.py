@@ -1,5 +1,8 @@
 """The `simpy` engine's network: owns the kernel's tables, and gives them room to grow."""
 
+from collections.abc import Callable
+from itertools import pairwise
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from ..network import DEPARTURE, Network
 from . import commands, loop
 from .core.events import VACANT
 from .core.pools import CELL_RESERVE
-from .core.state import MICROSECOND, NONE, STATUS, Net
+from .core.state import MICROSECOND, NONE, PACKET, STATUS, Net
 from .wifi.bit_errors import hazards, sinr_hazards
 from .wifi.fading import CLEAR_SINR, LANES, mean_powers
 from .wifi.mac import QUEUE_LIMIT
@@ -27,12 +30,21 @@ FRAMES_PER_NODE = 16
 _NOW, _NODE, _PACKET, _KIND, _LOGGED = map(
     list(STATUS.names or ()).index, ("now", "hooked_node", "hooked_packet", "hooked_kind", "logged")
 )
+
+
+def _reader(*fields: str) -> Callable[[memoryview, int], tuple[int, ...]]:
+    """For these integers of the packet at an offset. NumPy would take several times as long."""
+    words = list(map(list(PACKET.names or ()).index, fields))
+    return Struct("".join(f"{8 * (word - before - 1)}xq" for before, word in pairwise([-1, *words]))).unpack_from
+
+
 _SHOWN_TO_HOOKS = {
-    DATA: ["sender", "origin", "destination", "payload", "sequence"],
-    RREQ: ["sender", "origin", "destination", "sequence", "hops", "ttl", "request_id", "origin_sequence"],
-    RREP: ["sender", "origin", "destination", "sequence", "hops", "ttl", "lifetime"],
-    RERR: ["sender", "unreachable"],
+    DATA: _reader("sender", "origin", "destination", "payload", "sequence"),
+    RREQ: _reader("sender", "origin", "destination", "sequence", "hops", "ttl", "request_id", "origin_sequence"),
+    RREP: _reader("sender", "origin", "destination", "sequence", "hops", "ttl", "lifetime"),
+    RERR: _reader("sender", "unreachable"),
 }
+_PACKET_BYTES = PACKET.itemsize
 
 
 def _add_fading(net: Net, radio: Radio, rng: np.random.Generator) -> None:
@@ -96,7 +108,7 @@ class SimpyNetwork(Network):
                 verdict, until = self.hook(status[_NOW], status[_NODE], packet)
 
     def _packet(self, kind: int, row: int) -> Packet:
-        fields = self._shown[kind].item(row)
+        fields = _SHOWN_TO_HOOKS[kind](self._packets, row * _PACKET_BYTES)
         if kind <= RREQ:
             return tuple.__new__(RouteRequest if kind else HeardData, fields)  # quicker than their own constructors
         if kind == RREP:
@@ -180,7 +192,7 @@ class SimpyNetwork(Network):
         if status.free_packets < ample:
             status.free_packet, added = self._extend_free_list("packets", status.free_packet, ample)
             status.free_packets += added
-            self._shown = {kind: net.packets[fields] for kind, fields in _SHOWN_TO_HOOKS.items()}
+            self._packets = memoryview(net.packets.view(np.uint8))
         if status.free_cells < CELL_RESERVE * ample:
             status.free_cell, added = self._extend_free_list("cells", status.free_cell, CELL_RESERVE * ample)
             status.free_cells += added

@@ -41,10 +41,12 @@ FRAME = record_type(x="f4", y="f4", z="f4", **_integers("sender", "start", "end"
 SIGNAL = record_type(power="f8", start="i8", end="i8")
 
 PACKET = record_type(
-    **_integers("next", "queued_at", "sender", "receiver"),  # this hop
-    **_integers("source", "target", "ttl", "payload"),  # the IP header
-    **_integers("kind", "origin", "destination", "sequence", "hops"),
-    **_integers("origin_sequence", "request_id", "flood", "lifetime", "unreachable"),
+    # Hooks are shown these, in this order.
+    **_integers("sender", "origin", "destination", "payload", "sequence", "hops", "ttl"),
+    **_integers("request_id", "origin_sequence", "lifetime", "unreachable"),
+    **_integers("next", "queued_at", "receiver"),  # this hop
+    **_integers("source", "target"),  # the IP addresses
+    **_integers("kind", "flood"),
     **dict.fromkeys(("sequence_known", "wants_ack", "relayed", "delivered"), "?"),
 )
 
