@@ -138,19 +138,27 @@ def witness_reply(tally: Tally, entry: Record) -> None:
 
 
 @compiled
+def watch_of(tally: Tally, entry: Record) -> int:
+    """The node's row for this packet, or 0."""
+    row = tally.deliveries[entry.sequence].last_watch
+    while row and tally.watches[row].node != entry.node:
+        row = tally.watches[row].earlier
+    return row
+
+
+@compiled
 def begin_watch(tally: Tally, entry: Record) -> None:
-    tally.cursor.watches += 1
-    watch, packet = tally.watches[tally.cursor.watches], tally.deliveries[entry.sequence]
-    watch.node, watch.relay, watch.earlier = entry.node, entry.peer, packet.last_watch
-    packet.last_watch = tally.cursor.watches
+    row, packet = watch_of(tally, entry), tally.deliveries[entry.sequence]
+    if not row:  # a packet that goes round a loop must not lengthen its list
+        tally.cursor.watches = row = tally.cursor.watches + 1
+        tally.watches[row].node, tally.watches[row].earlier, packet.last_watch = entry.node, packet.last_watch, row
+    tally.watches[row].relay = entry.peer
 
 
 @compiled
 def end_watch(tally: Tally, entry: Record) -> bool:
     """Whether the node was waiting to hear this packet from this neighbour."""
-    row = tally.deliveries[entry.sequence].last_watch
-    while row and tally.watches[row].node != entry.node:
-        row = tally.watches[row].earlier
+    row = watch_of(tally, entry)
     if not row or tally.watches[row].relay != entry.peer:
         return False
     tally.watches[row].relay = NOBODY

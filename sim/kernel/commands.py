@@ -12,12 +12,13 @@ from .core.packets import DEFAULT_TTL, REQUEST_SIZE, list_unreachable, new_packe
 from .core.pools import draw, find_flood, free_packet, mark_seen
 from .core.state import MILLISECOND, Net
 from .wifi.mac import ACK_BYTES, enqueue
-from .wifi.radio import SIFS, airtime
+from .wifi.radio import FRACTION_BITS, SIFS, airtime
 
 
 def start(net: Net) -> bool:
     net.phy.difs, net.phy.ack_duration = SIFS + 2 * net.phy.slot, airtime(net, ACK_BYTES)
-    net.phy.slots_per_ns = 1 / net.phy.slot  # division would be the slowest step of carrier sense
+    # Division would be the slowest step of carrier sense.
+    net.phy.slots_per_ns = -(-(1 << FRACTION_BITS) // net.phy.slot)
     schedule(net, 0, MOVE, 0, 0)
     for node in range(len(net.routers) if net.aodv.enable_hello else 0):
         schedule(net, int(draw(net) * 101) * MILLISECOND, HELLO_TIMER, node, 0)

@@ -28,8 +28,7 @@ PHY = record_type(
     horizon="f8",  # within which it interferes
     exponent="f8",  # of the path loss, or 0 for the disc
     rate_mbps="f8",
-    slots_per_ns="f8",
-    **_integers("slot", "difs", "ack_duration", "longest_frame"),
+    **_integers("slot", "slots_per_ns", "difs", "ack_duration", "longest_frame"),
     is_measured="?",
 )
 EVENT = record_type(key="i8", subject="i8")

@@ -18,6 +18,8 @@ PREAMBLE = 192 * MICROSECOND  # long preamble and PLCP header
 EIFS_EXTRA = SIFS + 304 * MICROSECOND  # an ACK at 1 Mbit/s
 CERTAIN_LOSS = 40.0
 UNDETECTED = math.inf
+FRACTION_BITS = 52
+"""Of `slots_per_ns`. That counts a whole backoff exactly, for slots of up to 2 ms."""
 
 
 @compiled
@@ -33,7 +35,8 @@ def countdown_start(net: Net, radio: Record) -> int:
 @inlined
 def count_down(net: Net, radio: Record, until: int) -> int:
     """Spend the backoff slots that the medium has been idle for, and return how many. No event marks a slot."""
-    spent = min(radio.slots, int((max(until - countdown_start(net, radio), 0) + 0.5) * net.phy.slots_per_ns))
+    idle = min(max(until - countdown_start(net, radio), 0), radio.slots * net.phy.slot)
+    spent = idle * net.phy.slots_per_ns >> FRACTION_BITS
     radio.slots -= spent
     return spent
 
