@@ -19,7 +19,7 @@ EIFS_EXTRA = SIFS + 304 * MICROSECOND  # an ACK at 1 Mbit/s
 CERTAIN_LOSS = 40.0
 UNDETECTED = math.inf
 FRACTION_BITS = 52
-"""Of `slots_per_ns`. That counts a whole backoff exactly, for slots of up to 2 ms."""
+"""Of `slots_per_ns`. That counts a whole backoff exactly, for slots of up to 2 ms: ten times the longest."""
 
 
 @compiled
