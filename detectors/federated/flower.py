@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import accumulate, pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -33,11 +34,19 @@ class Requests(NamedTuple):
     proximal_mu: float
 
 
+@cache
+def _format_of(dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[str, str, bytes]:
+    """How Flower describes and begins such an array. That is the same for every client, and slow to work out."""
+    example = Array(zeros := np.zeros(shape, dtype))
+    return example.dtype, example.stype, example.data[: len(example.data) - zeros.nbytes]
+
+
 class _Array(Array):
     """Keeps its values, as reading them back from its bytes takes longer than a small client's training."""
 
     def __init__(self, values: NDArray[Any]) -> None:
-        super().__init__(values)
+        dtype, stype, header = _format_of(values.dtype, values.shape)
+        super().__init__(dtype, values.shape, stype, header + values.tobytes())
         self._values, self._data = values.copy(), self.data
 
     def numpy(self) -> NDArray[Any]:

@@ -5,6 +5,7 @@ counts as a vote, so no reporter weighs more than another, whatever its numbers.
 compared with its witnesses': simulated liars report another flight's packets, which would be a shortcut.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,15 +57,21 @@ class _Reports:
     def share_who_say(self, vote: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self.case, vote, self.size) / np.maximum(self.witnesses, 1)
 
-    def ranked(self, heard: Figures) -> NDArray[np.float32]:
-        """By figure, case and rank among its witnesses. A case without any has one zero."""
-        order = np.argsort(self.case, kind="stable")
-        place = np.arange(len(order)) - np.repeat(np.cumsum(self.witnesses) - self.witnesses, self.witnesses)
-        ranked = np.full((len(heard), self.size, max(self.witnesses.max(), 1)), np.inf, np.float32)
-        ranked[:, :, 0] = 0
-        ranked[:, self.case[order], place] = np.array(list(heard.values()), np.float32)[:, order]
+    def ranked(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        """A column of `links`, by case and rank among its witnesses. A case without any has one zero."""
+        ranked = np.concatenate([values, (np.inf, 0)], dtype=np.float32).take(self._rows_by_case)
         ranked.sort()
         return ranked
+
+    @cached_property
+    def _rows_by_case(self) -> NDArray[np.intp]:
+        """Rows of `links`. The two numbers past the last stand for padding, and for the lack of a witness."""
+        order = np.argsort(self.case, kind="stable")
+        place = np.arange(len(order)) - np.repeat(np.cumsum(self.witnesses) - self.witnesses, self.witnesses)
+        rows = np.full((self.size, max(self.witnesses.max(), 1)), len(order))
+        rows[:, 0] = len(order) + 1
+        rows[self.case[order], place] = order
+        return rows
 
 
 def hear_witnesses(windows: Columns, links: Columns, nodes: int, trouble: Average) -> Testimony:
@@ -88,8 +95,8 @@ def hear_witnesses(windows: Columns, links: Columns, nodes: int, trouble: Averag
     neighbours = np.bincount(reports.report, minlength=reports.size)[reports.report]
     heard["wide_requests"] = heard.pop("requests_echoed") / np.maximum(neighbours - 1, 1)
     heard |= {f"near_{name}": values[reports.report] for name, values in symptoms.items()}
-    ranked, cases, last = reports.ranked(heard), np.arange(reports.size), np.maximum(reports.witnesses - 1, 0)
-    by_rank = dict(zip(heard, ranked, strict=True))
+    by_rank = {name: reports.ranked(values) for name, values in heard.items()}
+    cases, last = np.arange(reports.size), np.maximum(reports.witnesses - 1, 0)
     agreed = {name: values[cases, last // 2] for name, values in by_rank.items()}
     agreed |= {f"{name}_upper": by_rank[name][cases, 3 * last // 4] for name in SEEN_BY_SOME}
     # Honest bursts are large and rare, and a slow attack is small and steady.
