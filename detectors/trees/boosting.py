@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...core import InputError
@@ -10,6 +11,15 @@ from .walk import Trees
 
 REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True}
 ROWS_FOR_BINS = 5_000
+ROWS_AT_ONCE = 256
+
+
+def _by_column(X: NDArray[Any]) -> pa.Table:
+    """LightGBM bins these a third sooner than an array."""
+    columns = np.empty(X.shape[::-1], X.dtype)
+    for first in range(0, len(X), ROWS_AT_ONCE):  # as many as stay in the processor's cache
+        columns[:, first : first + ROWS_AT_ONCE] = X[first : first + ROWS_AT_ONCE].T
+    return pa.table({str(number): column for number, column in enumerate(columns)})
 
 
 def boosted_trees(X: NDArray[Any], y: NDArray[Any], weight: NDArray[Any], trees: int, options: dict[str, Any]) -> Trees:
@@ -24,7 +34,7 @@ def boosted_trees(X: NDArray[Any], y: NDArray[Any], weight: NDArray[Any], trees:
     options = options | REPEATABLE | {"objective": "binary", "use_missing": False, "verbosity": -1}
     options |= {"bin_construct_sample_cnt": ROWS_FOR_BINS, "feature_pre_filter": False}
     options |= {"enable_bundle": False, "is_enable_sparse": False}
-    fitted = lightgbm.train(options, lightgbm.Dataset(X, y, weight=weight), trees)
+    fitted = lightgbm.train(options, lightgbm.Dataset(_by_column(X), y, weight=weight), trees)
     branches: list[list[Any]] = []
     leaves: list[float] = []
 

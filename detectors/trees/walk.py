@@ -107,7 +107,7 @@ class _Walk(Tables):
     categories = table(np.float64)
     values = table(np.float64, 2)
     sums = table(np.float64, 2)
-    walking = table(np.uint32)  # scratch: the rows that have not reached a leaf
+    walking = table(np.int32)  # scratch: the rows that have not reached a leaf
     reached = table(np.int32)
 
 
@@ -124,18 +124,18 @@ def _add_leaves(t: _Walk) -> None:
             while left:
                 count, left = left, 0
                 for place in range(count):
-                    row = walking[place]  # indices are unsigned, to spare the test for a negative one
-                    branch = branches[np.uint32(reached[row])]
-                    value = values[np.uint64(first + row), np.uint32(branch.feature)]
-                    node = branch.right + (branch.left - branch.right) * (value <= branch.threshold)
+                    row = walking[place]
+                    branch = branches[reached[row]]
+                    value = values[first + row, branch.feature]
+                    reached[row] = branch.right + (branch.left - branch.right) * (value <= branch.threshold)
                     if math.isnan(value) | math.isnan(branch.threshold):
-                        node = _by_category(t, branch, value)
-                    reached[row], walking[np.uint32(left)] = node, row
-                    left += node >= 0
+                        reached[row] = _by_category(t, branch, value)
+                for place in range(count):  # apart, so that no row waits to learn where the one before is put
+                    walking[left] = row = walking[place]
+                    left += reached[row] >= 0
             for k in range(leaves.shape[1]):
-                column = np.uint32(t.columns[tree] + k)
                 for row in range(rows):
-                    sums[np.uint64(first + row), column] += leaves[np.uint32(~reached[row]), k]
+                    sums[first + row, t.columns[tree] + k] += leaves[~reached[row], k]
 
 
 @compiled
