@@ -28,6 +28,8 @@ SUSPECT_TREES, SWARM_TREES = (0.6, 31, 12.0), (0.75, 12, 9.0)
 """Each model's share of `trees`, the leaves of a tree, and the sum of its learning rates."""
 SAMPLED_ROWS = (70_000, 20_000)
 """Of honest nodes and of attackers, for each half of the flights."""
+CASES_KEPT = 50_000
+"""The first half is studied twice. Up to this many of its cases stay in memory meanwhile, at 2 kB each."""
 ATTACKERS_WEIGHT = 0.12
 """Their share of the weight in training. So a belief above 0.5 is right about nine times in ten."""
 WORST_SUSPECTS_SAY = 0.3
@@ -66,13 +68,16 @@ class Sentinel(Lookback):
         self.has_witness_columns_, self.suspect_models_ = False, []
         windows: list[tuple[NDArray[Any], ...]] = []
         clean_peaks: list[NDArray[np.float32]] = []
+        kept: dict[int, ReportedRun] = {}
 
         def study(half: Rows, judges: list[Any], sampled: tuple[int, int]) -> tuple[NDArray[Any], ...]:
             """A sample of the half's cases, and their labels. With `judges`, it also fills the two lists above."""
             chances, samples = np.array(sampled) / np.maximum(np.bincount(is_attacker[half], minlength=2), 1), []
 
             def study_run(rows: Rows) -> None:
-                run = next(self._runs(X.iloc[rows], context.take(rows)))
+                run = kept.pop(rows[0], None) or next(self._runs(X.iloc[rows], context.take(rows)))
+                if not judges and sum(own.cases for own in (run, *kept.values())) <= CASES_KEPT:
+                    kept[rows[0]] = run.with_evidence_kept()
                 self.has_witness_columns_ |= run.has_witness_columns
                 lesson = lesson_of(run, rows[run.rows], y, context, self.steps)
                 cases = lesson.cases[rng.random(len(lesson.cases)) < chances[lesson.cases[:, 2]] * lesson.rows_per_case]

@@ -1,6 +1,7 @@
 """A run's reports as evidence, a stretch of windows at a time, so that a large swarm needs little memory."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
@@ -23,9 +24,19 @@ class ReportedRun:
         self.node, self.window = context.node[self.rows], np.searchsorted(self._times, context.time[self.rows])
         """Of each of those rows."""
         self.nodes = int(max(self.node.max(), windows["node"].max(), links["neighbour"].max(initial=0))) + 1
+        self.cases = self.nodes * len(self._times)
+        self._kept: list[tuple[int, Evidence]] = []
+
+    def with_evidence_kept(self) -> Self:
+        """In place of its reports."""
+        self._kept, self._tables = list(self.stretches()), []
+        return self
 
     def stretches(self) -> Iterator[tuple[int, Evidence]]:
         """The number of each stretch's first window, and its evidence."""
+        if self._kept:
+            yield from self._kept
+            return
         dossier, length = Dossier(self.nodes, *self._memories), max(CASES_AT_ONCE // self.nodes, RECENT_WINDOWS)
         firsts = range(0, len(self._times), length)
         cuts = [np.searchsorted(table["time"], [*self._times[::length], np.inf]) for table in self._tables]
