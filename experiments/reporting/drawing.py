@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from ...core.files import write_atomically
 
@@ -51,6 +52,8 @@ def styled[F: Callable[..., Any]](function: F) -> F:
 
 @styled
 def rendered(figure: Figure, kind: str) -> bytes:
+    for text in figure.findobj(Text) if kind == "pdf" else ():
+        text.set_fontfeatures(["-liga"])  # an "fl" in one glyph makes matplotlib embed the font a second time
     figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150)
     figure.set_layout_engine(None)  # the layout is settled, and is most of the cost of drawing again
     return buffer.getvalue()
