@@ -85,13 +85,12 @@ class Server:
                 return None
             if not set(clients) <= set(online):
                 raise ValueError("it wrote to a node that is not among grid.get_node_ids()")
-            contents: list[Any] = [request.content for request in self._requests]
-            pulls = {next(iter(content.config_records.values()), {}).get("proximal-mu", 0) for content in contents}
+            contents: dict[int, Any] = {id(request.content): request.content for request in self._requests}  # often one
+            pulls = {next(iter(own.config_records.values()), {}).get("proximal-mu", 0) for own in contents.values()}
             if len(pulls) > 1:
                 raise ValueError("the clients of a round must share one proximal-mu")
-            records = [next(iter(content.array_records.values())) for content in contents]
-            states = {key: self._state(record) for key, record in {id(own): own for own in records}.items()}
-        return Requests(clients, np.stack([states[id(own)] for own in records]), pulls.pop())
+            states = {key: self._state(next(iter(own.array_records.values()))) for key, own in contents.items()}
+        return Requests(clients, np.stack([states[id(request.content)] for request in self._requests]), pulls.pop())
 
     def merge(self, updates: State, metrics: Sequence[dict[str, Any]]) -> State | None:
         """End the round with the replies to its requests. A strategy may decline to merge them."""
@@ -126,7 +125,9 @@ class Server:
 
     def _record(self, state: State) -> ArrayRecord:
         layers = zip(self._layers.items(), (state[span] for span in self._spans), strict=True)
-        return ArrayRecord({name: _Array(part.reshape(shape)) for (name, shape), part in layers})
+        record = ArrayRecord()  # its constructor would make plain arrays of them
+        record.update({name: _Array(part.reshape(shape)) for (name, shape), part in layers})
+        return record
 
     def _state(self, record: ArrayRecord) -> State:
         if {name: tuple(part.shape) for name, part in record.items()} != {n: tuple(s) for n, s in self._layers.items()}:
