@@ -17,7 +17,7 @@ TRIAL_S = 20
 MOST_TRIALS = 12
 BUDGET_CPU_S = 4.0
 QUICK_CPU_S = 0.2
-NS3_SLOWDOWN = 150  # only for this estimate; benchmarks/engines.py measures it
+NS3_SLOWDOWN = 250  # only for this estimate; benchmarks/engines.py measures it
 """Fading makes both engines about five times as costly, so the trial flights already allow for it."""
 
 

@@ -41,6 +41,8 @@ ESTIMATORS = {
 """For a row in all of training, and for answering on one."""
 MAPPERS = {"cnn": 0.3, "lstm": 0.5, "bpnn": 0.03, "transformer": 0.2}
 """The share of `fusion`'s cost that remains with these."""
+COMPILED_SHARE = 0.5
+"""Of a pass, where the compiled steps take it."""
 TORCH_STEP, CLIENT_ROUND = 600, 120
 LINK_ROW, EVIDENCE_ROW = 1.0, 12
 
@@ -103,7 +105,7 @@ def _of_neural(detector: Any, work: Workload) -> Cost | None:
     under_torch = 3 * per_pass + TORCH_STEP / detector.batch_size / work.clients if on_clients and per_pass < 10 else 0
     under_torch = under_torch or per_pass + TORCH_STEP / detector.batch_size
     is_compiled = kind in ("cnn", "dnn") and detector.head == "plain"
-    training = rows * passes * (per_pass if is_compiled else under_torch)
+    training = rows * passes * (COMPILED_SHARE * per_pass if is_compiled else under_torch)
     training += detector.rounds * work.clients * CLIENT_ROUND if is_federated else 0
     training *= 1 + detector.tune / 3  # most trials are stopped early
     if hardening := detector.hardening():
