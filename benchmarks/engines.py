@@ -54,10 +54,18 @@ def at_swarm50_density(uavs: int) -> dict[str, object]:
 
 
 def mix(preset: str = "swarm50", duration: int = 300) -> None:
-    ns3, simpy = (simulate(engine, 1, preset, topologies=1, duration=duration) for engine in ("ns3", "simpy"))
-    table = ns3.runs[["attack", "attacker_ratio"]].assign(ns3=ns3.runs["cpu_s"], simpy=simpy.runs["cpu_s"])
+    def cost(engine: str) -> Cost:
+        return simulate(engine, 1, preset, topologies=1, duration=duration)
+
+    # The machine's speed drifts while ns-3 flies, so `simpy` is timed on both sides of it.
+    costs = [cost(engine) for engine in ["simpy"] * REPEATS + ["ns3"] + ["simpy"] * REPEATS]
+    ns3 = costs.pop(REPEATS)
+    table = ns3.runs[["attack", "attacker_ratio"]].assign(ns3=ns3.runs["cpu_s"])
+    table["simpy"] = sum(own.runs["cpu_s"] for own in costs) / len(costs)
     print(table.assign(ratio=table["ns3"] / table["simpy"]).round(3).to_string(index=False))
-    for what, slow, fast in (("runs", table["ns3"].sum(), table["simpy"].sum()), ("commands", ns3.cpu_s, simpy.cpu_s)):
+    print("simpy's runs, each time:", *(f"{own.runs['cpu_s'].sum():.2f}" for own in costs))
+    of_commands = ns3.cpu_s, statistics.mean(own.cpu_s for own in costs)
+    for what, slow, fast in (("runs", table["ns3"].sum(), table["simpy"].sum()), ("commands", *of_commands)):
         print(f"all {what}: ns3 {slow:.0f} s, simpy {fast:.2f} s of CPU, ratio {slow / fast:.0f}")
 
 
