@@ -1,7 +1,7 @@
 """When the flows' packets depart. No flow heeds the network, so that is known ahead."""
 
+import itertools
 import math
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,11 +49,13 @@ class Timetable:
     def _ticks_of(self, number: int) -> Iterator[float]:
         flow = self._topology.flows[number]
         traffic = self._scenario.traffic_classes[flow.traffic_class]
-        rng = random_stream(self._scenario, self._topology.number, Draw.PAUSES, number)
         now, interval = flow.start, 1 / traffic.packets_per_second
+        if not traffic.off_for:
+            yield from itertools.count(now, interval)
+        rng = random_stream(self._scenario, self._topology.number, Draw.PAUSES, number)
         resumes = 0.0  # in intervals. The packet clock ticks on through pauses, so short bursts are not rounded up.
         while True:
-            pauses = resumes + rng.exponential(traffic.on_for) / interval if traffic.off_for else sys.maxsize
+            pauses = resumes + rng.exponential(traffic.on_for) / interval
             for _ in range(math.ceil(resumes), math.ceil(pauses)):
                 yield now
                 now += interval

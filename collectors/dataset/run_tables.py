@@ -47,7 +47,7 @@ def run_files(
     reports = ~topology.is_down[ends.astype(int)].ravel() if topology.faults else slice(None)
     if topology.faults:
         is_reported = ~topology.is_down[link_times.astype(int), links["node"]]
-        link_times, links = link_times[is_reported], links[is_reported]
+        link_times, links = link_times[is_reported], {name: column[is_reported] for name, column in links.items()}
     features = {name: column.ravel()[reports] for name, column in recorder.columns.items()}
 
     tables = {

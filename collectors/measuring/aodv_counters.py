@@ -1,6 +1,6 @@
 """The collector of the 31 features. Its one pass over the log also yields `links` and the delivery figures."""
 
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,10 @@ from ...core.jit.runtime import bind
 from .collector import Collector
 from .features import FEATURES, Feature
 from .meter import Meter, Snapshot, Swarm
+from .reports import Columns
 from .tally import LINK, Tally, close_window, reduce
+
+LINK_FIELDS = LINK.names or ()
 
 
 class AodvCounters(Collector):
@@ -41,7 +44,8 @@ class AodvMeter(Meter):
         self.tally.cursor.delete_period = swarm.delete_period_ns
         self._reduce, self._close_window = bind(reduce, self.tally), bind(close_window, self.tally)
         self._watches = 0
-        self._links: list[bytes] = []
+        self._links: list[NDArray[np.int32]] = []
+        self._closed_links = self.tally.closed_links.view(np.int32).reshape(nodes * nodes, -1)
         self.values = self.tally.counts[:-1]
 
     def observe(self, snapshot: Snapshot) -> None:
@@ -56,16 +60,19 @@ class AodvMeter(Meter):
         self._watches = self._reduce(snapshot.now_ns)
 
     def close_window(self, window: int, snapshot: Snapshot) -> None:
-        opened, rows = int(self.tally.cursor.links), self._close_window()
-        self._links.append(self.tally.closed_links[:rows].tobytes())
-        self.tally.open_links[:opened].view(np.uint8).fill(0)
+        links = self._closed_links[: self._close_window()].copy()
+        links.flags.writeable = False  # users are shown it
+        self._links.append(links)
 
     def links_of(self, window: int) -> NDArray[np.int32]:
         """A row for each record, with a column for each of its fields."""
-        return np.frombuffer(self._links[window], np.int32).reshape(-1, len(LINK.names or ()))
+        return self._links[window]
 
     @property
-    def links(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """Each link record's window end, and the records."""
-        rows = [len(window) // LINK.itemsize for window in self._links]
-        return np.repeat(self._window_ends, rows), np.frombuffer(b"".join(self._links), LINK)
+    def links(self) -> tuple[NDArray[np.float64], Columns]:
+        """Each link record's window end, and the records' columns."""
+        rows = list(map(len, self._links))
+        columns = np.empty((len(LINK_FIELDS), sum(rows)), np.int32)
+        for window, end in zip(self._links, accumulate(rows), strict=True):
+            columns[:, end - len(window) : end] = window.T
+        return np.repeat(self._window_ends, rows), dict(zip(LINK_FIELDS, columns, strict=True))

@@ -11,7 +11,7 @@ from ...topologies import Scenario, Topology
 from .aodv_counters import AodvCounters
 from .collector import Collector
 from .meter import Snapshot, Swarm
-from .reports import Reports
+from .reports import Columns, Reports
 
 
 class Recorder:
@@ -75,8 +75,8 @@ class Recorder:
         return self._aodv.values
 
     @property
-    def links(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each link record's window end, and the records."""
+    def links(self) -> tuple[NDArray[Any], Columns]:
+        """Each link record's window end, and the records' columns."""
         return self._aodv.links
 
     @property

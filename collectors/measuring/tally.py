@@ -58,6 +58,7 @@ class Tally(Tables):
     link_rows = table(np.int32, 2)  # 1 + the pair's row in `open_links`, or 0
     open_links = table(LINK)
     closed_links = table(LINK)
+    blank_link = table(LINK, 0)
 
 
 def reduce(tally: Tally, now: int) -> int:
@@ -101,6 +102,7 @@ def close_window(tally: Tally) -> int:
 @compiled
 def row_of(tally: Tally, node: int, neighbour: int) -> Record:
     if not tally.link_rows[node, neighbour]:
+        tally.open_links[tally.cursor.links] = tally.blank_link
         link = tally.open_links[tally.cursor.links]
         link.node, link.neighbour = node, neighbour
         tally.cursor.links += 1
