@@ -39,7 +39,7 @@ class WeightedVote(Detector):
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     """Adam's."""
     device: Device = "cpu"
-    """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
+    """Where it trains: `cpu`, or `cuda` for a GPU. It always predicts on the CPU."""
     seed: Seed = 0
 
     def check_options(self, given: Collection[str] = ()) -> None:

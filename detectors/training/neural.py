@@ -54,7 +54,7 @@ class Neural(Detector):
     threads: Positive = 1
     """torch's threads. More change the last digits of a result."""
     device: Device = "cpu"
-    """Where it trains. `cuda` has not been tried on a GPU. It always predicts on the CPU."""
+    """Where it trains: `cpu`, or `cuda` for a GPU. It always predicts on the CPU."""
     seed: Seed = 0
 
     def __post_init__(self) -> None:
