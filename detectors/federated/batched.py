@@ -1,7 +1,7 @@
 """Training many clients' copies of one model as a single stacked model."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
@@ -38,7 +38,9 @@ class StackedClients:
         self._shapes = {name: value.shape for name, value in state_tensors(network).items()}
         self._trained = [name for name, value in network.named_parameters() if value.requires_grad]
         every_use = list(network.named_parameters(remove_duplicate=False))
-        self._has_tied_weights = len(every_use) > len(list(network.parameters()))  # checking is slow
+        has_tied_weights = len(every_use) > len(list(network.parameters()))  # checking is slow
+        # Not a method: that would make a cycle, and the rows would outlast the training.
+        self._forward_one = partial(functional_call, network, tie_weights=has_tied_weights)
         self._stacked = vmap(self._forward_one, randomness="different")
         self._stacks = not any(isinstance(part, UNSTACKABLE) for part in network.modules()) and self._can_stack()
         self._layers = None if adversary else LayerStack.of(network, *examples)
@@ -98,9 +100,6 @@ class StackedClients:
             name: part.reshape(len(states), *shape).clone(memory_format=torch.contiguous_format)
             for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
         }
-
-    def _forward_one(self, state: dict[str, Tensor], inputs: Tensor) -> Any:
-        return functional_call(self._network, state, inputs, tie_weights=self._has_tied_weights)
 
     def _can_stack(self) -> bool:
         """A user's model may do what vmap cannot, such as branch on its input."""

@@ -1,13 +1,14 @@
 """The compiled training steps against torch's own."""
 
 import copy
+import weakref
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from fanetlab.detectors.federated.batched import shuffled_batches
+from fanetlab.detectors.federated.batched import StackedClients, shuffled_batches
 from fanetlab.detectors.networks.small import Cnn, Dnn
 from fanetlab.detectors.networks.torch_runtime import flat_state
 from fanetlab.detectors.training.epochs import Examples, Schedule, train_epochs
@@ -77,3 +78,10 @@ def test_many_clients_of_any_length_train_as_each_would_alone(proximal):
     assert np.abs(alone - states).max(axis=1).min() > 0.005
     assert stack.train(states, batches, 0.01, proximal) == pytest.approx(sum(losses), rel=1e-5)
     np.testing.assert_allclose(states, alone, atol=1e-4, rtol=0)
+
+
+def test_clients_let_go_of_their_rows_at_once():
+    data = examples(5, 4, 2)
+    rows, stack = weakref.ref(data.inputs), StackedClients(Dnn(4, 2), data)
+    del data, stack
+    assert rows() is None
