@@ -52,8 +52,8 @@ class Data(NamedTuple):
 class Forecast(NamedTuple):
     serial_s: float
     """CPU time that more cores do not shorten: start-up, freezing, the audit and the report."""
-    training_s: float
-    """CPU time of all trainings, with their scoring."""
+    training_s: list[tuple[float, float]]
+    """For each detector, the CPU time of all its trainings and of the longest, with their scoring."""
     trainings: int
     unknown: list[str]
     """The detectors whose training is not counted, as they are the user's own."""
@@ -64,7 +64,10 @@ class Forecast(NamedTuple):
     """Whether one run's links take as much memory as a library such as torch."""
 
     def seconds_on(self, cores: int) -> float:
-        return self.serial_s + self.training_s / cores
+        totals, longest = zip(*self.training_s, strict=True)
+        # With large runs, one detector is finished before the next begins.
+        stages = self.training_s if self.has_large_runs else [(sum(totals), max(longest))]
+        return self.serial_s + sum(max(total / cores, one) for total, one in stages)
 
     def trainings_at_once(self, wanted: int) -> int:
         return processes_that_fit(wanted, self.process_bytes, "one training", self.remedy)
@@ -110,25 +113,27 @@ def forecast(prepared: Preparation) -> Forecast:
     others = {purpose: list(map(data_of, plans.values())) for purpose, plans in prepared.others.items()}
     reading, links = _reading(data), data.rows * data.links_per_row
     serial = START_UP + AUDIT_AND_REPORT + 3 * reading + links * (LINK_ROW + experiment.freeze * FREEZE_LINK)
-    total, trainings, unknown, largest = 0.0, 0, [], (0.0, "")
+    seconds, trainings, unknown, largest = [], 0, [], (0.0, "")
     for label, spec in experiment.contestants.items():
-        detector = catalogue.make(spec.type, spec.settings)
+        detector, total, longest = catalogue.make(spec.type, spec.settings), 0.0, 0.0
         for count, work, tested in _trainings(prepared, spec, detector, data, others):
             if (cost := cost_of(detector, work, experiment.task)) is None:
                 cost, unknown = Cost(0, 0), [*unknown, label]
             each = FIT + max(data.features / len(FEATURE_NAMES), 1) * cost.training
             scoring = tested * (cost.per_row + SCORE_ROW) + TRIAL * data.trials * tested / data.rows
-            total, trainings = total + count * (each + cost.members * scoring), trainings + count
+            each += cost.members * scoring
+            total, longest, trainings = total + count * each, max(longest, each), trainings + count
             needed = work.rows * 4 * data.features * (1.3 if detector.wants_whole_swarms(experiment.task) else COPIES)
             needed += cost.reads_links * data.largest_run * data.links_per_row * LINK_BYTES
             if needed > largest[0]:
                 largest = needed, f"lower `max_rows` or `clients` for {label}"
+        seconds.append((total / 1e6, longest / 1e6))
     at_once = 4 * data.features * min(data.rows, max(ROWS_AT_ONCE, 2 * data.largest_run))
     of_all = ROW_BYTES * data.rows + 2 * at_once
     remedy = "lower `topologies`, `duration` or `uavs`" if data.uavs else "import fewer rows or columns"
     needed, remedy = LIBRARIES_BYTES + of_all + largest[0], max((of_all, remedy), largest)[1]
     has_large_runs = data.largest_run * data.links_per_row * LINK_BYTES > LIBRARIES_BYTES / 4
-    return Forecast(serial / 1e6, total / 1e6, trainings, list(dict.fromkeys(unknown)), needed, remedy, has_large_runs)
+    return Forecast(serial / 1e6, seconds, trainings, list(dict.fromkeys(unknown)), needed, remedy, has_large_runs)
 
 
 def _reading(data: Data) -> float:

@@ -50,6 +50,16 @@ class Mine(Detector):
     pass
 
 
+def test_more_cores_do_not_shorten_a_single_training(small_dataset):
+    def expected(**evaluation):
+        keys = {"dataset": str(small_dataset.folder), "detectors": ["sentinel"], "evaluation": evaluation}
+        return forecast(Preparation(load_experiment(keys), ()))
+
+    once, often = expected(split="holdout"), expected(split="holdout", seeds=8)
+    assert once.seconds_on(64) == once.seconds_on(2) > once.serial_s
+    assert often.seconds_on(64) == once.seconds_on(64) < often.seconds_on(2)
+
+
 def test_check_says_whose_training_it_cannot_foresee(small_dataset):
     facts = check({"dataset": str(small_dataset.folder), "detectors": [Mine, "central"]})
     assert facts["time to train and score"].startswith("at least")
