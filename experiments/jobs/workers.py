@@ -155,6 +155,11 @@ def _become_worker(parent: int) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
 
 
+def _is_no_abandoned_fetch(record: logging.LogRecord) -> bool:
+    """When we stop waiting for a result that was lost with its worker, Dask leaves behind a task that raises this."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
+
+
 class Cluster(Workers):
     """Results come back over Dask's connection, so the machines share no disk."""
 
@@ -163,6 +168,7 @@ class Cluster(Workers):
             from distributed import Client
         except ImportError:
             raise InputError('--scheduler needs Dask; install it with: pip install ".[cluster]"') from None
+        logging.getLogger("asyncio").addFilter(_is_no_abandoned_fetch)
         try:
             self._client = Client(address, timeout="10s", set_as_default=False)
         except (OSError, ValueError) as error:

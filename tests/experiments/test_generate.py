@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
+from distributed.client import AllExit
 from support import COMMAND, TINY, assert_refused, assert_same_tables, contents, fanetlab, needs_ns3
 
 from fanetlab.attacks import Attack, InputError
@@ -219,6 +220,7 @@ def test_job_ends_when_its_cluster_is_gone(job, tmp_path, start_cluster, monkeyp
         patch.setattr(DatasetWriter, "add", add_and_kill)
         with pytest.raises(InputError, match=f"{message}.*finished runs and trainings are kept"):
             simulate(job, tmp_path / "d", scheduler=address)
+    logging.getLogger("asyncio").error("only now and then does Dask leave this behind", exc_info=AllExit())
     assert "Traceback" not in caplog.text
     assert len(pd.read_parquet(tmp_path / "d" / "runs")) >= 1
     assert_finishes_as_if_undisturbed(job, tmp_path / "d")
